@@ -1,0 +1,124 @@
+"""A column's kind and the way that its cells are read."""
+
+import math
+import re
+from dataclasses import dataclass, fields
+from decimal import Decimal
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Self
+
+from briskit._errors import InputError
+from briskit._table.dates import DAY_FIRST, MONTH_FIRST, read_date
+from briskit._table.numbers import SECONDS, TRUTH_VALUE, read_number
+from briskit._table.values import fold, quote, spell
+
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+
+
+class Kind(StrEnum):
+    """What a column holds."""
+
+    NUMBER = "number"
+    CATEGORY = "category"
+    DATE = "date"
+    TEXT = "text"
+    IDENTIFIER = "identifier"
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column is read. It is settled once, on the training table, and kept with the model."""
+
+    name: str
+    kind: Kind
+    decimal: str = "."
+    unit: str = ""  # a currency, "%", TRUTH_VALUE or SECONDS
+    date_format: str | None = None
+    levels: tuple[str, ...] = ()
+
+    def encode(self, value: Any) -> float:
+        """One cell as a learner sees it: a number, seconds since 1970, or a level's index; NaN for a gap."""
+        if self.kind is Kind.NUMBER:
+            return read_number(value, self.decimal, self.unit)
+        if self.kind is Kind.DATE:
+            microseconds = read_date(value, self.date_format)
+            return math.nan if microseconds is None else microseconds / 1e6
+        index = self.find_level(spell(value))
+        return math.nan if index is None else index
+
+    def find_level(self, spelling: str) -> int | None:
+        """The level spelled so; else the one that differs by letter case; else the one that is the same number."""
+        index = self._by_spelling.get(spelling)
+        if index is None:
+            index = self._by_meaning.get(fold(spelling))
+        if index is None and _PLAIN_NUMBER.fullmatch(spelling):
+            index = self._by_meaning.get(Decimal(spelling))  # another reader has made 1234 or 1234.0 of 01234
+        return index
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, int]:
+        return {level: index for index, level in enumerate(self.levels)}
+
+    @cached_property
+    def _by_meaning(self) -> dict[str | Decimal, int | None]:
+        """Levels by folded spelling and by numeric value; None where two of them share one."""
+        found: dict[str | Decimal, int | None] = {}
+        for index, level in enumerate(self.levels):
+            meanings: list[str | Decimal] = [fold(level)]
+            if _PLAIN_NUMBER.fullmatch(level):
+                meanings.append(Decimal(level))
+            for meaning in meanings:
+                found[meaning] = None if meaning in found else index
+        return found
+
+    def describe(self) -> str:
+        """The kind and the way of reading, in plain words."""
+        if self.kind is Kind.CATEGORY:
+            count = len(self.levels)
+            return f"category, {count:,} level{'' if count == 1 else 's'}" if count else "empty"
+        if self.kind is Kind.DATE and self.date_format:
+            orders = {DAY_FIRST: "day first", MONTH_FIRST: "month first"}
+            return f"date, {orders.get(self.date_format, f'written as {self.date_format}')}"
+        if self.kind is Kind.NUMBER:
+            units = {"": "", "%": ", in percent", TRUTH_VALUE: ", true or false", SECONDS: ", a time in seconds"}
+            comma = ", with a decimal comma" if self.decimal == "," else ""
+            return f"number{units.get(self.unit, f', in {self.unit}')}{comma}"
+        return "free text" if self.kind is Kind.TEXT else self.kind.value
+
+    def unreadable(self, row: int, value: Any) -> InputError:
+        """The error for a cell that does not fit this column. `row` counts from 0; the message counts from 1."""
+        advice = "Correct or empty that cell"
+        if self.kind is Kind.DATE:
+            advice += ", or give the date format when training, such as %d/%m/%Y"
+        return InputError(
+            f"Row {row + 1} of column {self.name!r} holds {quote(value)}, "
+            f"which cannot be read as the column is ({self.describe()}). {advice}."
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        """JSON values. Fields at their default are left out."""
+        state = {field.name: value for field in fields(self) if (value := getattr(self, field.name)) != field.default}
+        state["kind"] = self.kind.value
+        if self.levels:
+            state["levels"] = list(self.levels)
+        return state
+
+    @classmethod
+    def from_state(cls, state: Any) -> Self:
+        """The inverse of `to_state`. Raises ValueError on anything that it could not have returned."""
+        try:
+            levels = state.get("levels", [])
+            column = cls(**{**state, "kind": Kind(state["kind"]), "levels": tuple(levels)})
+        except (AttributeError, KeyError, TypeError) as error:
+            raise ValueError(f"a column's description is malformed ({error})") from error
+        if not (
+            isinstance(levels, list)
+            and all(isinstance(text, str) for text in (column.name, column.unit, *levels))
+            and isinstance(column.date_format, str | None)
+            and column.decimal in (".", ",")
+            and len(set(levels)) == len(levels)
+            and (column.kind is Kind.CATEGORY or not levels)
+        ):
+            raise ValueError(f"the description of column {column.name!r} is malformed")
+        return column

@@ -1,0 +1,77 @@
+"""Reading whole columns by their settled description."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from briskit._table.cells import Cells, PolarsCells
+from briskit._table.column import Column, Kind
+from briskit._table.dates import read_date
+from briskit._table.tables import as_table
+from briskit._table.values import TEXT_GAPS, spell
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def encode_cells(cells: Cells, column: Column) -> np.ndarray:
+    """`column.encode` of every cell, as an array of any numeric type."""
+    if column.kind is Kind.DATE:
+        return _seconds(_moments(cells, column))
+    if column.kind is Kind.NUMBER:
+        numbers = cells.plain_numbers(column.decimal) if cells.typed is None else cells.typed
+        if numbers is not None and numbers.dtype.kind != "M":
+            return _seconds(numbers.astype("m8[us]")) if numbers.dtype.kind == "m" else numbers
+    return cells.map(column.encode, np.float64, column.unreadable)
+
+
+def _moments(cells: Cells, column: Column) -> np.ndarray:
+    if cells.typed is not None and cells.typed.dtype.kind == "M":
+        return cells.typed.astype("M8[us]")
+    return cells.map(lambda value: read_date(value, column.date_format), "M8[us]", column.unreadable)
+
+
+def _seconds(microseconds: np.ndarray) -> np.ndarray:
+    return np.where(np.isnat(microseconds), np.nan, microseconds.view(np.int64) / 1e6)
+
+
+def parse_columns(frame: Any, columns: Sequence[Column]) -> pl.DataFrame:
+    """Read `frame`, raw text or typed and of any library, by saved columns, which are matched by name.
+
+    The types depend on the kinds alone: Float64 for numbers, Datetime for dates, Categorical for categories, String
+    for the rest. Gaps are null. A known level gets its saved spelling; an unseen one keeps its own.
+    """
+    import polars as pl
+
+    table = as_table(frame)
+    positions = table.find([column.name for column in columns])
+    pairs = zip(positions, columns, strict=True)
+    return pl.DataFrame({column.name: _parse(table.cells(position), column) for position, column in pairs})
+
+
+def _parse(cells: Cells, column: Column) -> pl.Series:
+    import polars as pl
+
+    if column.kind is Kind.NUMBER:
+        return pl.Series(encode_cells(cells, column).astype(np.float64, copy=False), nan_to_null=True)
+    if column.kind is Kind.DATE:
+        return pl.Series(_moments(cells, column))
+    if column.kind is Kind.CATEGORY:
+        values, codes = cells.distinct
+        return pl.Series([_level(spell(value), column) for value in values], dtype=pl.Categorical).gather(codes)
+    if isinstance(cells, PolarsCells) and cells.is_text:
+        text = cells.source
+    else:
+        values, codes = cells.distinct
+        text = pl.Series([spell(value) for value in values], dtype=pl.String).gather(codes)
+    return text.str.strip_chars().replace("", None)
+
+
+def _level(spelling: str, column: Column) -> str | None:
+    index = column.find_level(spelling)
+    if index is not None:
+        return column.levels[index]
+    return None if spelling in TEXT_GAPS else spelling

@@ -1,0 +1,210 @@
+"""What an estimator remembers of its training table, and the matrix that it makes of any table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from briskit._errors import InputError
+from briskit._table.cells import Cells
+from briskit._table.column import Column, Kind
+from briskit._table.parsing import encode_cells
+from briskit._table.settling import settle_for_learner
+from briskit._table.tables import Table, as_table, is_sparse, refuse_other_than_2d
+
+# A 2-D float32 or float64 array of any layout, or a canonical SciPy sparse array or matrix of those types.
+Matrix: TypeAlias = Any
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_FEW_ROWS = 16  # up to here, going cell by cell beats the libraries' cost for each column
+_BLOCK_CELLS = 1 << 16
+
+
+class Schema:
+    """The columns of a training table.
+
+    `match` says how another table's columns are found: by "name"; by "label" where a pandas frame had labels that
+    are not text, falling back on position; or by "position" after an array.
+    """
+
+    def __init__(self, columns: Sequence[Column], match: str) -> None:
+        self.columns = tuple(columns)
+        self.match = match
+        self.n_columns = len(self.columns)
+        self.n_levels = np.array([len(column.levels) for column in self.columns], dtype=np.int64)
+        self._names = [column.name for column in self.columns]
+        self.names = np.array(self._names, dtype=object) if match == "name" else None
+        self._all_numbers = all(column.kind is Kind.NUMBER for column in self.columns)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Schema) and (self.columns, self.match) == (other.columns, other.match)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_state, (self.to_state(),)  # without the columns' look-up tables, which prediction fills
+
+    def encode(self, X: Any, owner: str) -> Matrix:
+        """`X` at prediction: columns by name, extra ones ignored, categories by value, sparse input as CSR."""
+        if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and self._all_numbers:
+            n_rows, n_columns = X.shape
+            if n_rows and n_columns == self.n_columns:
+                return self._finite(X)
+        if is_sparse(X):
+            return self._encode_sparse(X, "csr", owner)
+        table = as_table(X)
+        _refuse_empty(table.shape, owner)
+        positions = self._find(table, owner)
+        if type(table) is Table and self._all_numbers and table.source.dtype.kind in "biuf":
+            return self._finite(_as_floats(table.source))
+        if table.shape[0] <= _FEW_ROWS and (matrix := self._encode_rows(table, positions)) is not None:
+            return self._finite(matrix)
+        if self._all_numbers and positions == range(table.shape[1]) and (numbers := table.numbers()) is not None:
+            return self._finite(_as_floats(numbers))
+        return self._encode_columns([table.cells(position) for position in positions])
+
+    def _find(self, table: Table, owner: str) -> Sequence[int]:
+        if self.match == "name" and table.has_names:
+            return table.find(self._names)
+        if self.match != "position" and set(self._names) <= set(table.names) and type(table) is not Table:
+            return table.find(self._names)
+        self._refuse_other_width(table.shape[1], owner)
+        return range(self.n_columns)
+
+    def _refuse_other_width(self, width: int, owner: str) -> None:
+        if width != self.n_columns:
+            raise InputError(f"X has {width} features, but {owner} is expecting {self.n_columns} features as input.")
+
+    def _encode_rows(self, table: Table, positions: Sequence[int]) -> np.ndarray | None:
+        """None if any cell is at fault, which the way by columns then reports."""
+        if type(table) is Table and table.source.dtype.kind in "mM":
+            return None  # as Python values, nanoseconds would be bare integers
+        pairs = list(zip(self.columns, positions, strict=True))
+        try:
+            return np.array([[column.encode(row[at]) for column, at in pairs] for row in table.rows()], np.float64)
+        except (ValueError, TypeError, OverflowError):
+            return None
+
+    def _encode_columns(self, cells: Sequence[Cells], keep_rows: np.ndarray | None = None) -> np.ndarray:
+        single = all(each.typed is not None and each.typed.dtype == np.float32 for each in cells)
+        matrix = np.empty((len(cells[0]), self.n_columns), np.float32 if single else np.float64, order="F")
+        for values, each, column in zip(matrix.T, cells, self.columns, strict=True):
+            values[:] = encode_cells(each, column) if keep_rows is None else _encode_leniently(each, column)
+        return self._finite(matrix)
+
+    def _encode_sparse(self, X: Any, layout: str, owner: str) -> Matrix:
+        refuse_other_than_2d(X.ndim)
+        _refuse_empty(X.shape, owner)
+        self._refuse_other_width(X.shape[1], owner)
+        if X.dtype.kind == "c":
+            raise InputError("Complex data not supported: X holds complex numbers.")
+        if not self._all_numbers:
+            raise InputError(f"{owner} was fitted on categories or dates, which a sparse matrix cannot hold.")
+        matrix = X.asformat(layout).astype(_float_type(X.dtype), copy=False)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        if _has_infinity(matrix.data[:, None]):
+            entries = matrix.tocoo()
+            first = np.flatnonzero(np.isinf(entries.data))[0]
+            raise self._infinite(entries.row[first], entries.col[first])
+        return matrix
+
+    def _finite(self, matrix: np.ndarray) -> np.ndarray:
+        if _has_infinity(matrix):
+            raise self._infinite(*np.argwhere(np.isinf(matrix))[0])
+        return matrix
+
+    def _infinite(self, row: int, position: int) -> InputError:
+        return InputError(
+            f"Input X contains infinity in row {row + 1} of column {self._names[position]!r} (rows count from 1). "
+            "Replace it with a finite number, or with NaN if the value is unknown."
+        )
+
+    def to_state(self) -> dict[str, Any]:
+        """JSON values."""
+        return {"match": self.match, "columns": [column.to_state() for column in self.columns]}
+
+    @classmethod
+    def from_state(cls, state: Any) -> Self:
+        """The inverse of `to_state`. Raises ValueError on anything that it could not have returned."""
+        if not (isinstance(state, dict) and isinstance(state.get("columns"), list)):
+            raise ValueError("the schema has no list of columns")
+        if state.get("match") not in ("name", "label", "position"):
+            raise ValueError("the schema does not say how columns are matched")
+        columns = [Column.from_state(column) for column in state["columns"]]
+        if not columns or len({column.name for column in columns}) < len(columns):
+            raise ValueError("the schema has no columns, or repeats one")
+        return cls(columns, state["match"])
+
+
+def learn_schema(X: Any, owner: str, *, keep_rows: np.ndarray | None = None) -> tuple[Schema, Matrix]:
+    """The schema of a training table, and its matrix (a float array uncopied, sparse input as CSC).
+
+    Only the rows in the mask `keep_rows` shape the schema; the matrix has all rows.
+    """
+    if is_sparse(X):
+        schema = _schema_of_numbers([f"x{position}" for position in range(X.shape[-1])], "position")
+        return schema, schema._encode_sparse(X, "csc", owner)
+    table = as_table(X)
+    _refuse_empty(table.shape, owner)
+    if type(table) is Table:
+        match, numbers = "position", table.source if table.source.dtype.kind in "biuf" else None
+    else:
+        table.refuse_repeated_names(table.names)
+        match, numbers = "name" if table.has_names else "label", table.numbers()
+    if numbers is not None:
+        schema = _schema_of_numbers(table.names, match)
+        return schema, schema._finite(_as_floats(numbers))
+    cells = [table.cells(position) for position in range(table.shape[1])]
+    if keep_rows is not None and keep_rows.all():
+        keep_rows = None
+    schema = Schema(
+        settle_for_learner(cells if keep_rows is None else [each.filter(keep_rows) for each in cells]), match
+    )
+    return schema, schema._encode_columns(cells, keep_rows)
+
+
+def _schema_of_numbers(names: Sequence[str], match: str) -> Schema:
+    return Schema([Column(name, Kind.NUMBER) for name in names], match)
+
+
+def _encode_leniently(cells: Cells, column: Column) -> np.ndarray:
+    """The kept rows fit the column, which was settled on them. Whatever the others hold must not stop the fit."""
+
+    def encode_or_gap(value: Any) -> float:
+        try:
+            return column.encode(value)
+        except (ValueError, TypeError):
+            return math.nan
+
+    try:
+        return encode_cells(cells, column)
+    except InputError:
+        return cells.map(encode_or_gap, np.float64, column.unreadable)
+
+
+def _refuse_empty(shape: tuple[int, int], owner: str) -> None:
+    if 0 in shape:
+        what = "feature" if shape[0] else "sample"
+        raise InputError(f"Found array with 0 {what}(s) (shape={shape}) while a minimum of 1 is required by {owner}.")
+
+
+def _float_type(dtype: np.dtype) -> np.dtype:
+    """float32 where it holds every value of `dtype`, else float64."""
+    return _FLOATS[1] if np.can_cast(dtype, np.float32) else _FLOATS[0]
+
+
+def _as_floats(array: np.ndarray) -> np.ndarray:
+    return array.astype(_float_type(array.dtype), copy=False)
+
+
+def _has_infinity(matrix: np.ndarray) -> bool:
+    """Goes block by block along the slower axis, so that the mask stays in cache."""
+    if matrix.size <= _BLOCK_CELLS:
+        return bool(np.count_nonzero(np.isinf(matrix)))
+    if abs(matrix.strides[0]) < abs(matrix.strides[1]) and matrix.shape[1] > 1:
+        matrix = matrix.T
+    step = max(1, _BLOCK_CELLS // matrix.shape[1])
+    return any(np.isinf(matrix[start : start + step]).any() for start in range(0, len(matrix), step))

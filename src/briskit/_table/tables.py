@@ -1,0 +1,196 @@
+"""Frames of any library and 2-D arrays, behind one small interface."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from briskit._errors import InputError, nearest_names
+from briskit._table.cells import Cells, PandasCells, PolarsCells
+
+
+class Table:
+    """A 2-D array. Subclasses hold frames."""
+
+    has_names = False
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape  # type: ignore[no-any-return]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [f"x{position}" for position in range(self.shape[1])]
+
+    def cells(self, position: int) -> Cells:
+        return Cells(self.names[position], self.source[:, position])
+
+    def rows(self) -> Sequence[Sequence[Any]]:
+        """Python values: for a handful of rows this beats going column by column."""
+        return self.source.tolist()  # type: ignore[no-any-return]
+
+    def numbers(self) -> np.ndarray | None:
+        """The whole table as one array, if it has only plain numbers and the library can hand them over at once."""
+        return None
+
+    def refuse_repeated_names(self, wanted: Sequence[str]) -> None:
+        counts = Counter(self.names)
+        for name in wanted:
+            if counts[name] > 1:
+                raise InputError(f"The table has {counts[name]} columns named {name!r}. Rename or drop all but one.")
+
+    def find(self, wanted: list[str]) -> Sequence[int]:
+        """The position of each wanted column."""
+        if self.names == wanted:
+            return range(len(wanted))
+        positions = {name: position for position, name in enumerate(self.names)}
+        if len(positions) < len(self.names):
+            self.refuse_repeated_names(wanted)
+        missing = [name for name in wanted if name not in positions]
+        if missing:
+            listed = ", ".join(map(repr, missing[:10])) + (f" and {len(missing) - 10} more" if missing[10:] else "")
+            near = nearest_names(missing[0], positions.keys() - set(wanted))
+            advice = f"Is {near[0]!r} meant to be {missing[0]!r}?" if near else "Columns are matched by name."
+            raise InputError(f"The table is missing the column{'s' if missing[1:] else ''} {listed}. {advice}")
+        return [positions[name] for name in wanted]
+
+
+class PandasTable(Table):
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        labels = source.columns.tolist()
+        self.names = list(map(str, labels))
+        self.has_names = any(isinstance(label, str) for label in labels)
+
+    def cells(self, position: int) -> Cells:
+        return PandasCells(self.names[position], self.source.iloc[:, position])
+
+    def rows(self) -> Sequence[Sequence[Any]]:
+        return self.source.to_numpy(dtype=object).tolist()  # type: ignore[no-any-return]
+
+    def numbers(self) -> np.ndarray | None:
+        dtypes = set(self.source.dtypes.tolist())
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+            return np.asarray(self.source.to_numpy())
+        return None
+
+
+class PolarsTable(Table):
+    has_names = True
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self.names = source.columns
+
+    def cells(self, position: int) -> Cells:
+        return PolarsCells(self.names[position], self.source.to_series(position))
+
+    def rows(self) -> Sequence[Sequence[Any]]:
+        return self.source.rows()  # type: ignore[no-any-return]
+
+
+class NarwhalsTable(Table):
+    """Arrow, and whatever else narwhals knows. Columns go through Polars, mostly without a copy."""
+
+    has_names = True
+
+    def __init__(self, source: nw.DataFrame[Any]) -> None:
+        self.source = source
+        self.names = list(map(str, source.columns))
+
+    def cells(self, position: int) -> Cells:
+        return PolarsCells(self.names[position], self.source[:, position].to_polars())
+
+    def rows(self) -> Sequence[Sequence[Any]]:
+        return self.source.rows()  # type: ignore[no-any-return]
+
+
+def _is_a(value: Any, module: str, name: str) -> bool:
+    """An isinstance test that imports nothing."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def as_frame(X: Any) -> Table | None:
+    """`X` as a table if it is a data frame."""
+    if isinstance(X, np.ndarray | list | tuple):
+        return None
+    if _is_a(X, "polars", "DataFrame"):
+        return PolarsTable(X)
+    if _is_a(X, "pandas", "DataFrame"):
+        return PandasTable(X)
+    try:
+        frame = nw.from_native(X, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"The table repeats a column name. {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        raise InputError("The table is a lazy frame. Collect it first.")
+    return NarwhalsTable(frame) if isinstance(frame, nw.DataFrame) else None
+
+
+def as_series(y: Any, name: str) -> Cells | None:
+    """`y` as cells if it is a frame library's single column."""
+    if isinstance(y, np.ndarray | list | tuple):
+        return None
+    if _is_a(y, "pandas", "Series"):
+        return PandasCells(name, y)
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    return PolarsCells(name, series.to_polars()) if isinstance(series, nw.Series) else None
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """Anything array-like as an ndarray, in which masked cells are gaps and numbers beside text stay numbers."""
+    if _is_a(values, "numpy.ma", "MaskedArray") and values.mask.any():
+        values = np.where(values.mask, np.nan if values.dtype.kind in "biuf" else None, values.data)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"The rows of {name} differ in length. Give each row one value for each column.") from error
+    if array.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: {name} holds complex numbers.")
+    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
+        return np.array(values, dtype=object)
+    return array
+
+
+def as_table(X: Any) -> Table:
+    """A frame or anything like a 2-D array as a table."""
+    frame = as_frame(X)
+    if frame is not None:
+        return frame
+    array = as_array(X, "X")
+    refuse_other_than_2d(array.ndim)
+    return Table(array)
+
+
+def refuse_other_than_2d(ndim: int) -> None:
+    if ndim != 2:
+        raise InputError(
+            f"Expected 2D array, got {ndim}D array instead. Reshape your data: "
+            "X.reshape(-1, 1) if it is one column, X.reshape(1, -1) if it is one row."
+        )
+
+
+def is_sparse(X: Any) -> bool:
+    return _is_a(X, "scipy.sparse", "sparray") or _is_a(X, "scipy.sparse", "spmatrix")
+
+
+def count_rows(X: Any) -> int:
+    """The number of rows of a frame, an array, a sparse matrix or a list."""
+    if getattr(X, "shape", None):
+        return int(X.shape[0])
+    return len(X) if hasattr(X, "__len__") else as_table(X).shape[0]
+
+
+def result_frame(columns: dict[str, Any], like: Any) -> Any:
+    """A table of `columns`, of the library that the frame `like` is from, else Polars."""
+    backend = "polars" if as_frame(like) is None else nw.get_native_namespace(like)
+    return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]
