@@ -27,10 +27,11 @@ MODULES = [name for name in sklearn.__all__ if isinstance(getattr(sklearn, name)
 
 @pytest.mark.parametrize("name", MODULES)
 def test_every_public_name_is_ours_or_the_very_object_of_scikit_learn(name):
-    ours, theirs = {}, {}
+    ours, theirs = {}, vars(importlib.import_module(f"sklearn.{name}"))
     exec(f"from briskit.{name} import *", ours)
-    exec(f"from sklearn.{name} import *", theirs)
-    for key, value in theirs.items():
+    for key, value in list(theirs.items()):
+        if key.startswith("_") or key not in theirs.get("__all__", theirs):
+            continue
         if isinstance(value, type(sklearn)):
             assert ours[key].__name__ in (value.__name__, value.__name__.replace("sklearn", "briskit"))
         else:

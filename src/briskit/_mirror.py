@@ -22,8 +22,8 @@ def mirror(module_name: str, own: Mapping[str, str]) -> tuple[Callable[[str], An
 
     def public_names() -> list[str]:
         theirs = import_module(_counterpart(module_name))
-        names = getattr(theirs, "__all__", None) or filter(_is_public, vars(theirs))
-        return sorted({*own, *names})
+        present = set(filter(_is_public, dir(theirs)))  # their `__all__` also lists what is not yet enabled
+        return sorted(present.intersection(getattr(theirs, "__all__", present)).union(own))
 
     def look_up(name: str) -> Any:
         if name in own:

@@ -1,0 +1,96 @@
+"""The estimators that a model file may hold, and how each is taken apart and put together."""
+
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from briskit.io.model_file import _column_transformer
+
+# A file names a class by its key here, so a key never changes. Nothing else is ever imported or built.
+MODULE_OF_CLASS = {
+    "AutoClassifier": "briskit",
+    "AutoRegressor": "briskit",
+    "DecisionTreeClassifier": "briskit.tree",
+    "DecisionTreeRegressor": "briskit.tree",
+    "ExtraTreeClassifier": "briskit.tree",
+    "ExtraTreeRegressor": "briskit.tree",
+    "ExtraTreesClassifier": "briskit.ensemble",
+    "ExtraTreesRegressor": "briskit.ensemble",
+    "RandomForestClassifier": "briskit.ensemble",
+    "RandomForestRegressor": "briskit.ensemble",
+    "ColumnTransformer": "sklearn.compose",
+    "FeatureUnion": "sklearn.pipeline",
+    "FunctionTransformer": "sklearn.preprocessing",  # without a function: what "passthrough" becomes in a fit
+    "Pipeline": "sklearn.pipeline",
+}
+_SEEN_IN_FIT = ("n_features_in_", "feature_names_in_")
+
+
+class Parts(NamedTuple):
+    class_name: str
+    parameters: dict[str, Any]
+    output: str | None  # what `set_output` chose
+    state: dict[str, Any] | None  # None if unfitted, or if all that was learned is in the members
+
+
+def is_listed(cls: type) -> bool:
+    """Only the very class counts: a subclass or a namesake has behaviour that the file would lose."""
+    return cls.__name__ in MODULE_OF_CLASS and _listed_class(cls.__name__) is cls
+
+
+def take_apart(estimator: BaseEstimator) -> Parts:
+    name = type(estimator).__name__
+    parameters = estimator.get_params(deep=False)
+    state = None
+    match name:
+        case "Pipeline":
+            del parameters["memory"]  # a cache on this machine
+        case "FeatureUnion":
+            pass
+        case "FunctionTransformer":
+            state = {key: getattr(estimator, key) for key in _SEEN_IN_FIT if hasattr(estimator, key)}
+        case "ColumnTransformer":
+            if _is_fitted(estimator):
+                parameters["transformers"], state = _column_transformer.take_apart(estimator)
+        case _:
+            parameters |= {key: True for key in estimator._callables_used_only_in_fit if callable(parameters[key])}
+            if _is_fitted(estimator):
+                state = estimator._fitted_state()
+    # scikit-learn has a public setter for this, but no getter.
+    output = getattr(estimator, "_sklearn_output_config", {}).get("transform")
+    return Parts(name, parameters, output, state)
+
+
+def put_together(parts: Parts) -> BaseEstimator:
+    if parts.class_name not in MODULE_OF_CLASS:
+        raise ValueError(f"the class {parts.class_name} is unknown")
+    estimator = _listed_class(parts.class_name)(**parts.parameters)
+    match parts.class_name, parts.state:
+        case "Pipeline", _ if estimator.memory is not None:
+            raise ValueError("a pipeline names a cache")  # its next fit would unpickle what it found there
+        case _, None:
+            pass
+        case "FunctionTransformer", dict(state):
+            vars(estimator).update({key: state[key] for key in _SEEN_IN_FIT if key in state})
+        case "ColumnTransformer", dict(state):
+            _column_transformer.restore(estimator, state)
+        case _, state:
+            estimator._restore(state)
+    if parts.output is not None:
+        estimator.set_output(transform=parts.output)
+    return estimator
+
+
+def _listed_class(name: str) -> Any:
+    return getattr(import_module(MODULE_OF_CLASS[name]), name)
+
+
+def _is_fitted(estimator: BaseEstimator) -> bool:
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
