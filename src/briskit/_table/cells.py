@@ -64,7 +64,9 @@ class Cells:
             raise CellTypeError(self.name, f"an {error}") from None
         return Distinct(list(positions), np.fromiter(map(positions.__getitem__, values), np.intp, len(values)))
 
-    def map(self, read: Callable[[Any], Any], dtype: Any, refuse: Callable[[int, Any], Exception]) -> np.ndarray:
+    def map(
+        self, read: Callable[[Any], Any], dtype: Any, refuse: Callable[[int, Any], Exception], first_row: int = 0
+    ) -> np.ndarray:
         """`read` of each row's value, called once for each distinct one. Raises `refuse` of the first row it fails on."""
         values, codes = self.distinct
         results = []
@@ -76,7 +78,7 @@ class Cells:
                 results.append(None)
                 failed[position] = True
         if failed.any() and (rows := np.flatnonzero(failed[codes])).size:
-            raise refuse(int(rows[0]), values[codes[rows[0]]])
+            raise refuse(first_row + int(rows[0]), values[codes[rows[0]]])
         return np.array(results, dtype=dtype)[codes]
 
 

@@ -17,48 +17,49 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def encode_cells(cells: Cells, column: Column) -> np.ndarray:
+def encode_cells(cells: Cells, column: Column, first_row: int = 0) -> np.ndarray:
     """`column.encode` of every cell, as an array of any numeric type."""
     if column.kind is Kind.DATE:
-        return _seconds(_moments(cells, column))
+        return _seconds(_moments(cells, column, first_row))
     if column.kind is Kind.NUMBER:
         numbers = cells.plain_numbers(column.decimal) if cells.typed is None else cells.typed
         if numbers is not None and numbers.dtype.kind != "M":
             return _seconds(numbers.astype("m8[us]")) if numbers.dtype.kind == "m" else numbers
-    return cells.map(column.encode, np.float64, column.unreadable)
+    return cells.map(column.encode, np.float64, column.unreadable, first_row)
 
 
-def _moments(cells: Cells, column: Column) -> np.ndarray:
+def _moments(cells: Cells, column: Column, first_row: int) -> np.ndarray:
     if cells.typed is not None and cells.typed.dtype.kind == "M":
         return cells.typed.astype("M8[us]")
-    return cells.map(lambda value: read_date(value, column.date_format), "M8[us]", column.unreadable)
+    return cells.map(lambda value: read_date(value, column.date_format), "M8[us]", column.unreadable, first_row)
 
 
 def _seconds(microseconds: np.ndarray) -> np.ndarray:
     return np.where(np.isnat(microseconds), np.nan, microseconds.view(np.int64) / 1e6)
 
 
-def parse_columns(frame: Any, columns: Sequence[Column]) -> pl.DataFrame:
+def parse_columns(frame: Any, columns: Sequence[Column], *, first_row: int = 0) -> pl.DataFrame:
     """Read `frame`, raw text or typed and of any library, by saved columns, which are matched by name.
 
     The types depend on the kinds alone: Float64 for numbers, Datetime for dates, Categorical for categories, String
     for the rest. Gaps are null. A known level gets its saved spelling; an unseen one keeps its own.
+    `first_row` is the number of rows that came before this batch, for messages.
     """
     import polars as pl
 
     table = as_table(frame)
     positions = table.find([column.name for column in columns])
     pairs = zip(positions, columns, strict=True)
-    return pl.DataFrame({column.name: _parse(table.cells(position), column) for position, column in pairs})
+    return pl.DataFrame({column.name: _parse(table.cells(position), column, first_row) for position, column in pairs})
 
 
-def _parse(cells: Cells, column: Column) -> pl.Series:
+def _parse(cells: Cells, column: Column, first_row: int) -> pl.Series:
     import polars as pl
 
     if column.kind is Kind.NUMBER:
-        return pl.Series(encode_cells(cells, column).astype(np.float64, copy=False), nan_to_null=True)
+        return pl.Series(encode_cells(cells, column, first_row).astype(np.float64, copy=False), nan_to_null=True)
     if column.kind is Kind.DATE:
-        return pl.Series(_moments(cells, column))
+        return pl.Series(_moments(cells, column, first_row))
     if column.kind is Kind.CATEGORY:
         values, codes = cells.distinct
         return pl.Series([_level(spell(value), column) for value in values], dtype=pl.Categorical).gather(codes)

@@ -25,7 +25,7 @@ _VERSION = re.compile(r"\d\d?\.\d\d?\.\d\d")
 _DOTTED_DATE = re.compile(r"\d\d?\. ?\d\d?\. ?\d{4}")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(?:.*[\W_])?(?:id|uuid|guid)|id[\W_].*|(?:passenger|customer|user|order|patient|row|record)id"
-    r"|row[\W_]?(?:names?|num|number)|index|unnamed: 0|)|.*[a-z]I[dD]"
+    r"|row[\W_]?(?:names?|num|number)|index|unnamed: 0|column_1|__index_level_0__|)|.*[a-z]I[dD]"
 )
 _WORD = re.compile(
     r"[\u0e00-\u0eff]{1,4}|[\u3040-\u9fff]{1,2}|[^\s\u0e00-\u0eff\u3040-\u9fff]+"
@@ -64,6 +64,11 @@ def settle_for_learner(columns: Sequence[Cells]) -> list[Column]:
 def settle_number(cells: Cells) -> Column:
     """The way that a column is written, given that it holds numbers."""
     return _as_stated(_Survey(cells), Kind.NUMBER, None, None)
+
+
+def is_identifier_name(name: str) -> bool:
+    """True for names such as id, user_id and PassengerId, and those that readers give to an unnamed first column."""
+    return _IDENTIFIER_NAME.fullmatch(name) is not None
 
 
 class _Survey:
@@ -276,11 +281,11 @@ def _guess(survey: _Survey, habit: str | None, date_format: str | None) -> Colum
 
 def _numbers_identify_rows(survey: _Survey) -> bool:
     """Distinct whole numbers may well be years or prices, so the name has to say so too."""
-    if not _IDENTIFIER_NAME.fullmatch(survey.name):
+    if not is_identifier_name(survey.name):
         return False
     if survey.cells.typed is not None and survey.cells.typed.dtype.kind == "f":
         return False
-    return all(spelling.isdigit() for spelling in survey.spellings) and _is_near_unique(survey)
+    return all(spelling.removesuffix(".0").isdigit() for spelling in survey.spellings) and _is_near_unique(survey)
 
 
 def _is_near_unique(survey: _Survey) -> bool:
@@ -289,7 +294,7 @@ def _is_near_unique(survey: _Survey) -> bool:
 
 def _kind_of_text(survey: _Survey) -> Kind:
     spellings = survey.spellings
-    if _is_near_unique(survey) and _IDENTIFIER_NAME.fullmatch(survey.name):
+    if _is_near_unique(survey) and is_identifier_name(survey.name):
         return Kind.IDENTIFIER
     n_cells = sum(spellings.values())
     if 2 * len(spellings) <= n_cells and len(spellings) <= 1000 or not spellings:
@@ -320,7 +325,7 @@ def _nearest_number(survey: _Survey, habit: str | None, share: float) -> tuple[C
 def _refuse_numbers_with_strays(survey: _Survey, habit: str | None) -> None:
     """Measurements with a typing error among them must not turn into a category unnoticed."""
     column, strays = _nearest_number(survey, habit, _STRAY_SHARE)
-    if not strays or _IDENTIFIER_NAME.fullmatch(survey.name):
+    if not strays or is_identifier_name(survey.name):
         return
     numbers = set(survey.texts).difference(strays)
     are_codes = any(map(_CODE.fullmatch, numbers)) or (

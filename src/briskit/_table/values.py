@@ -51,8 +51,8 @@ def spell(value: Any) -> str:
 
 
 def fold(spelling: str) -> str:
-    """What is left of a spelling when letter case and the way that accents are encoded do not count."""
-    return unicodedata.normalize("NFC", spelling).casefold()
+    """What is left of a spelling when letter case, letter width and the encoding of accents do not count."""
+    return unicodedata.normalize("NFKC", spelling).casefold()
 
 
 def quote(value: Any) -> str:
