@@ -1,0 +1,162 @@
+"""Figures as Markdown."""
+
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean, geometric_mean, stdev
+
+from benchmarks.libraries import LIBRARIES, THREADS
+from benchmarks.startup import STARTUP_SHAPE, Start
+from benchmarks.trial import REPEAT_SECONDS, Measure
+from benchmarks.workloads import Section, Workload
+
+Figures = dict[str, list[dict[Measure, float]]]  # by library, then by seed
+
+COLD_START_IMPORTS = 6
+WARM_START_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Row:
+    section: Section
+    workload: Workload
+    figures: Figures
+    compile_seconds: float | None
+
+    def mean(self, library: str | None, measure: Measure) -> float | None:
+        by_seed = [figures.get(measure) for figures in self.figures.get(library, [])]
+        return fmean(by_seed) if by_seed and None not in by_seed else None
+
+    @property
+    def peer(self) -> str | None:
+        """The section's named peer if it ran, and otherwise the best of those that did."""
+        measure = self.section.measure
+        ran = [name for name in self.workload.peers if self.mean(name, measure) is not None]
+        if self.section.against in ran:
+            return self.section.against
+        return min(ran, key=lambda name: self.mean(name, measure), default=None)
+
+    @property
+    def has_target(self) -> bool:
+        return self.section.target is not None and self.peer == self.section.against
+
+    @property
+    def ratio(self) -> float | None:
+        ours, theirs = (self.mean(name, self.section.measure) for name in ("briskit", self.peer))
+        return theirs / ours if ours and theirs is not None else None
+
+    def cell(self, library: str | None, measure: Measure) -> str:
+        value = self.mean(library, measure)
+        if value is None:
+            return "failed" if {} in self.figures.get(library, []) else "-"
+        if measure is Measure.ERROR:
+            if self.workload.table.is_classification:
+                return f"{value:.2%}"
+            return f"{value:,.0f}" if value >= 1000 else f"{value:#.4g}"
+        return f"{value / 1e6:,.2f} MB" if measure in (Measure.MEMORY, Measure.SIZE) else _duration(value)
+
+    def ratio_cell(self) -> str:
+        if self.ratio is None:
+            return "-"
+        if self.section.measure is not Measure.ERROR:
+            return f"{self.ratio:.2f}x"
+        pairs = zip(self.figures["briskit"], self.figures[self.peer], strict=True)
+        gaps = [theirs[Measure.ERROR] - ours[Measure.ERROR] for ours, theirs in pairs]
+        if len(gaps) == 1:
+            return f"{self.ratio:.3f}"
+        return f"{self.ratio:.3f} ± {stdev(gaps) / len(gaps) ** 0.5 / self.mean('briskit', Measure.ERROR):.3f}"
+
+
+def preamble(scale: float) -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    models = re.findall(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
+    versions = [f"{name} {lib.version if lib.is_installed else 'not installed'}" for name, lib in LIBRARIES.items()]
+    warning = f"**Rows, trees and repeats are scaled by {scale}: these figures are no result.**\n\n" * (scale < 1)
+    return f"""{warning}{models[0] if models else platform.machine()}, {THREADS} threads, \
+Python {platform.python_version()}; {", ".join(versions)}.
+
+- A ratio is the peer's figure over briskit's, so above 1 is in briskit's favour; ± is its standard error over seeds.
+- Each fit has a new process and is warmed up on a few rows. A time is the median of calls repeated for about
+  {REPEAT_SECONDS} s; a call of over {2 * REPEAT_SECONDS:g} s runs once. On short work a peer gets the faster of one
+  thread and all.
+- Input is float64. On a real table briskit gets the Polars frame with its text, unless the row says "array". Peers get
+  ordinal codes made beforehand, and scikit-learn-intelex also gets gaps filled by medians, since it would otherwise
+  fall back to scikit-learn. A fallback fails the trial.
+- Error is the share misclassified or the RMSE on held-out rows, which batch prediction also uses: a quarter of a real
+  table, or up to 100,000 more generated rows. The seed sets both the split and the model.
+- Memory is the rise of the resident set during the fit. Compile is the first use of the estimator with an empty cache,
+  less a later one; no other time includes it.
+"""
+
+
+def section_table(section: Section, rows: list[Row]) -> str:
+    measure = section.measure
+    libraries = [name for name in LIBRARIES if any(name in row.figures for row in rows)]
+    beside = {Measure.FIT: [Measure.MEMORY, Measure.ERROR], Measure.BATCH: [Measure.ERROR]}.get(measure, [])
+    lines = []
+    for row in rows:
+        line = {"workload": row.workload.label} | {name: row.cell(name, measure) for name in libraries}
+        line["ratio"] = row.ratio_cell()
+        if section.target:
+            line["target"] = _verdict(row.ratio >= section.target) if row.has_target and row.ratio is not None else "-"
+        for other in beside:
+            line[f"{other}, briskit / peer"] = f"{row.cell('briskit', other)} / {row.cell(row.peer, other)}"
+        if row.compile_seconds is not None:
+            line["compile"] = _duration(row.compile_seconds)
+        lines.append(line)
+
+    note = f"Ratio to {section.against}, or to the best peer where it did not run" if section.against else ""
+    note = (note or "Ratio to the best peer") + (f"; target {section.target:.3g} or more." if section.target else ".")
+    if ratios := [row.ratio for row in rows if row.ratio and (row.has_target or not section.target)]:
+        note += f" Geometric mean: **{geometric_mean(ratios):.{3 if measure is Measure.ERROR else 2}f}**."
+    return _table(section.title, note, lines)
+
+
+def start_table(section: Section, starts: dict[str, Start], baseline: float) -> str:
+    note = (
+        f"Whole processes, on {STARTUP_SHAPE[0]} rows. `import sklearn.ensemble` alone takes {_duration(baseline)}. "
+        f"Targets: with an empty cache at most {COLD_START_IMPORTS} times that, and afterwards at most "
+        f"{WARM_START_SECONDS} s on top."
+    )
+    lines = [
+        {
+            "estimator": estimator.rpartition(".")[2],
+            "empty cache": _duration(start.cold),
+            "times the import": f"{start.cold / baseline:.2f}x",
+            "first target": _verdict(start.cold <= COLD_START_IMPORTS * baseline),
+            "afterwards": _duration(start.warm),
+            "on top of the import": f"{start.warm - baseline:+.2f} s",
+            "second target": _verdict(start.warm <= baseline + WARM_START_SECONDS),
+        }
+        for estimator, start in starts.items()
+    ]
+    return _table(section.title, note, lines)
+
+
+def summary(headline: list[float], in_full: int, missing_tables: list[str], failures: list[str]) -> str:
+    lines = [f"- Failed: {failure}" for failure in failures]
+    if missing_tables:
+        lines.append(f"- Not run, since BRISKIT_DATA does not hold them: {', '.join(missing_tables)}.")
+    if headline:
+        lines.append(
+            f"- Geometric mean over {len(headline)} of the {in_full} workloads with a speed ratio as their target: "
+            f"**{geometric_mean(headline):.2f}x**."
+        )
+    return "\n".join(["## Summary", "", *lines]) if lines else ""
+
+
+def _table(title: str, note: str, lines: list[dict[str, str]]) -> str:
+    header = list(lines[0])
+    rows = [header, ["---"] + ["--:"] * (len(header) - 1), *(line.values() for line in lines)]
+    return f"## {title}\n\n{note}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def _verdict(is_met: bool) -> str:
+    return "met" if is_met else "**missed**"
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 0.9995:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 0.0009995 else f"{seconds * 1e6:.3g} µs"
