@@ -1,7 +1,7 @@
 """The one way in: any table, with its labels and weights, becomes plain arrays.
 
 What a cell means is defined once, for a single Python value (`values`, `numbers`, `dates`, `Column`). A long column is
-read by applying that definition to its distinct values, so a row reads the same alone as in any batch, from any library.
+read by applying that definition to its distinct values, so a row reads the same alone as in any batch or library.
 """
 
 from briskit._table.column import Column, Kind

@@ -13,6 +13,8 @@ from briskit._table.values import NUMBER_GAPS, CellTypeError
 if TYPE_CHECKING:
     import polars as pl
 
+_HEAD = 100  # a test on this many cells turns most columns away before the whole is scanned
+
 
 class Distinct(NamedTuple):
     """Row `i` holds `values[codes[i]]`. Gaps are among the values."""
@@ -39,10 +41,19 @@ class Cells:
     def filter(self, keep: np.ndarray) -> Cells:
         return type(self)(self.name, self.source[keep])
 
+    @property
+    def has_float_type(self) -> bool:
+        return bool(self.source.dtype.kind == "f")
+
     @cached_property
     def typed(self) -> np.ndarray | None:
         """The column as booleans, numbers, datetime64 or timedelta64, if its type says that it is one of those."""
-        return self.source if self.source.dtype.kind in "biufmM" else None
+        return _typed(self.source)
+
+    @cached_property
+    def text(self) -> pl.Series | None:
+        """The column as Polars strings, if it is a frame's text and that is cheap to have."""
+        return None
 
     @cached_property
     def distinct(self) -> Distinct:
@@ -52,10 +63,6 @@ class Cells:
                 unique = unique.astype(f"{unique.dtype.kind}8[us]")  # finer units would come out as integers
             return Distinct(unique.tolist(), codes)
         return self._hash(self.source.tolist())
-
-    def plain_numbers(self, decimal: str) -> np.ndarray | None:
-        """A short cut past `distinct`: float64, if this is text in which each cell is a bare number or a gap."""
-        return None
 
     def _hash(self, values: list[Any]) -> Distinct:
         try:
@@ -67,7 +74,7 @@ class Cells:
     def map(
         self, read: Callable[[Any], Any], dtype: Any, refuse: Callable[[int, Any], Exception], first_row: int = 0
     ) -> np.ndarray:
-        """`read` of each row's value, called once for each distinct one. Raises `refuse` of the first row it fails on."""
+        """`read` of each row, called once for each distinct value. Raises `refuse` of the first row it fails on."""
         values, codes = self.distinct
         results = []
         failed = np.zeros(len(values), dtype=bool)
@@ -81,28 +88,66 @@ class Cells:
             raise refuse(first_row + int(rows[0]), values[codes[rows[0]]])
         return np.array(results, dtype=dtype)[codes]
 
+    def bare_numbers(self, decimal: str) -> pl.Series | None:
+        """A short cut past `distinct` for text that holds only bare numbers and gaps: that text, with gaps as null."""
+        if self.text is None:
+            return None
+        # No leading zeros and no more digits than a float holds: such numbers may be codes.
+        pattern = rf"^-?(?:0|[1-9][0-9]{{0,14}})(?:[{decimal}][0-9]+)?(?:[eE][-+]?[0-9]+)?$"
+        for text in (self.text.head(_HEAD), self.text):
+            is_other = ~text.str.contains(pattern).fill_null(True)
+            if not all(other.strip().casefold() in NUMBER_GAPS for other in text.filter(is_other).unique()):
+                return None
+        numbers = text.set(is_other, None) if is_other.any() else text
+        return numbers if numbers.count() else None
+
+    def could_be_grouped_by(self, mark: str) -> bool:
+        """Given that the cells are bare numbers with this decimal mark: could it group thousands in them all?"""
+        numbers = self.bare_numbers(mark)
+        assert numbers is not None
+        pattern = rf"^(?:[^{mark}]*|-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}})$"
+        return all(text.str.contains(pattern).all() for text in (numbers.head(_HEAD), numbers))
+
+
+def _typed(array: np.ndarray) -> np.ndarray | None:
+    if array.dtype == object and len(array) and not isinstance(array[0], str):
+        types = set(map(type, array))
+        if types <= {int, float, type(None)} and float in types:
+            return array.astype(np.float64)
+    return array if array.dtype.kind in "biufmM" else None
+
 
 class PandasCells(Cells):
     def __init__(self, name: str, source: Any) -> None:
         super().__init__(name, source)
-        self.is_categorical = source.dtype.name == "category" or source.dtype.name.startswith("dictionary")
+        self.is_categorical = source.dtype.name == "category"
 
     @cached_property
     def typed(self) -> np.ndarray | None:
         series, kind = self.source, self.source.dtype.kind
         if kind == "c":
             raise CellTypeError(self.name, "complex numbers (Complex data not supported)")
+        if isinstance(series.dtype, np.dtype):
+            return _typed(np.asarray(series))
         if kind not in "biufmM" or self.is_categorical:
             return None
-        if isinstance(series.dtype, np.dtype):
-            return np.asarray(series)
         if kind in "mM":
-            return np.asarray(
-                series.to_numpy(dtype=f"{kind}8[us]", na_value=np.dtype(f"{kind}8[us]").type("NaT", "us"))
-            )
+            dtype = np.dtype(f"{kind}8[us]")
+            return np.asarray(series.to_numpy(dtype=dtype, na_value=dtype.type("NaT", "us")))
         if kind == "b":
             return None if series.hasnans else np.asarray(series.to_numpy(dtype=bool))
         return np.asarray(series.to_numpy(dtype=np.float64, na_value=np.nan) if series.hasnans else series.to_numpy())
+
+    @cached_property
+    def text(self) -> pl.Series | None:
+        """Only where it pays for importing Polars: a long column that starts with many different texts."""
+        if self.source.dtype.name not in ("str", "string") or len(self) < 100 * _HEAD:
+            return None
+        if 2 * self.source.iloc[:_HEAD].nunique() < _HEAD:
+            return None
+        import polars as pl
+
+        return pl.Series(self.source.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
 
     @cached_property
     def distinct(self) -> Distinct:
@@ -121,10 +166,14 @@ class PolarsCells(Cells):
 
         super().__init__(name, source)
         self.is_categorical = isinstance(source.dtype, pl.Categorical | pl.Enum)
-        self.is_text = source.dtype == pl.String
+        self.text = source if source.dtype == pl.String else None
 
     def filter(self, keep: np.ndarray) -> Cells:
         return PolarsCells(self.name, self.source.filter(keep))
+
+    @property
+    def has_float_type(self) -> bool:
+        return self.source.dtype.is_float()
 
     @cached_property
     def typed(self) -> np.ndarray | None:
@@ -133,9 +182,7 @@ class PolarsCells(Cells):
         series, dtype = self.source, self.source.dtype
         if dtype == pl.Time:
             return series.cast(pl.Duration("ns")).to_numpy()
-        if dtype in (pl.Int128, pl.UInt128):
-            return series.cast(pl.Float64).to_numpy()
-        if dtype.is_integer() and series.has_nulls():
+        if dtype in (pl.Int128, pl.UInt128) or (dtype.is_integer() and series.has_nulls()):
             return series.cast(pl.Float64).to_numpy()
         if dtype.is_integer() or dtype.is_float() or dtype.is_temporal():
             return series.to_numpy()
@@ -145,24 +192,9 @@ class PolarsCells(Cells):
     def distinct(self) -> Distinct:
         import polars as pl
 
-        if not (self.is_text or self.is_categorical):
+        if self.text is None and not self.is_categorical:
             return self._hash(self.source.to_list())
         text = self.source.cast(pl.String)
         unique = text.drop_nulls().unique()
         codes = text.cast(pl.Enum(unique)).to_physical().cast(pl.Int64).fill_null(len(unique))
         return Distinct([*unique.to_list(), None], codes.to_numpy())
-
-    def plain_numbers(self, decimal: str) -> np.ndarray | None:
-        import polars as pl
-
-        if not self.is_text:
-            return None
-        # No leading zeros and no more digits than a float holds: such numbers may be codes.
-        pattern = rf"^-?(?:0|[1-9][0-9]{{0,14}})(?:[{decimal}][0-9]+)?(?:[eE][-+]?[0-9]+)?$"
-        for text in (self.source.head(100), self.source):
-            others = text.filter(~text.str.contains(pattern)).unique()
-            if not all(other.strip().casefold() in NUMBER_GAPS for other in others):
-                return None
-        if len(others):
-            text = text.set(text.is_in(others.to_list()), None)
-        return (text if decimal == "." else text.str.replace(",", ".", literal=True)).cast(pl.Float64).to_numpy()

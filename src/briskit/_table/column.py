@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from decimal import Decimal
 from enum import StrEnum
 from functools import cached_property
@@ -13,7 +13,7 @@ from briskit._table.dates import DAY_FIRST, MONTH_FIRST, read_date
 from briskit._table.numbers import SECONDS, TRUTH_VALUE, read_number
 from briskit._table.values import fold, quote, spell
 
-_PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 
 
 class Kind(StrEnum):
@@ -36,23 +36,32 @@ class Column:
     unit: str = ""  # a currency, "%", TRUTH_VALUE or SECONDS
     date_format: str | None = None
     levels: tuple[str, ...] = ()
+    strays: tuple[str, ...] = ()  # texts among the training table's numbers or dates that are read as gaps
 
     def encode(self, value: Any) -> float:
         """One cell as a learner sees it: a number, seconds since 1970, or a level's index; NaN for a gap."""
         if self.kind is Kind.NUMBER:
-            return read_number(value, self.decimal, self.unit)
-        if self.kind is Kind.DATE:
-            microseconds = read_date(value, self.date_format)
-            return math.nan if microseconds is None else microseconds / 1e6
-        index = self.find_level(spell(value))
-        return math.nan if index is None else index
+            return math.nan if self.strays and self._is_stray(value) else read_number(value, self.decimal, self.unit)
+        found = self.microseconds(value) if self.kind is Kind.DATE else self.find_level(spell(value))
+        return math.nan if found is None else found / 1e6 if self.kind is Kind.DATE else found
+
+    def microseconds(self, value: Any) -> int | None:
+        """A cell of a date column, counted from 1970."""
+        return None if self.strays and self._is_stray(value) else read_date(value, self.date_format)
+
+    def _is_stray(self, value: Any) -> bool:
+        return isinstance(value, str) and value.strip() in self._stray_set
+
+    @cached_property
+    def _stray_set(self) -> frozenset[str]:
+        return frozenset(self.strays)
 
     def find_level(self, spelling: str) -> int | None:
         """The level spelled so; else the one that differs by letter case; else the one that is the same number."""
         index = self._by_spelling.get(spelling)
         if index is None:
             index = self._by_meaning.get(fold(spelling))
-        if index is None and _PLAIN_NUMBER.fullmatch(spelling):
+        if index is None and PLAIN_NUMBER.fullmatch(spelling):
             index = self._by_meaning.get(Decimal(spelling))  # another reader has made 1234 or 1234.0 of 01234
         return index
 
@@ -66,7 +75,7 @@ class Column:
         found: dict[str | Decimal, int | None] = {}
         for index, level in enumerate(self.levels):
             meanings: list[str | Decimal] = [fold(level)]
-            if _PLAIN_NUMBER.fullmatch(level):
+            if PLAIN_NUMBER.fullmatch(level):
                 meanings.append(Decimal(level))
             for meaning in meanings:
                 found[meaning] = None if meaning in found else index
@@ -74,6 +83,10 @@ class Column:
 
     def describe(self) -> str:
         """The kind and the way of reading, in plain words."""
+        if self.strays:
+            more = f" and {len(self.strays) - 3:,} more" if self.strays[3:] else ""
+            listed = ", ".join(map(quote, self.strays[:3]))
+            return f"{replace(self, strays=()).describe()}; {listed}{more} read as missing"
         if self.kind is Kind.CATEGORY:
             count = len(self.levels)
             return f"category, {count:,} level{'' if count == 1 else 's'}" if count else "empty"
@@ -93,28 +106,27 @@ class Column:
             advice += ", or give the date format when training, such as %d/%m/%Y"
         return InputError(
             f"Row {row + 1} of column {self.name!r} holds {quote(value)}, "
-            f"which cannot be read as the column is ({self.describe()}). {advice}."
+            f"which cannot be read as the column is ({replace(self, strays=()).describe()}). {advice}."
         )
 
     def to_state(self) -> dict[str, Any]:
         """JSON values. Fields at their default are left out."""
         state = {field.name: value for field in fields(self) if (value := getattr(self, field.name)) != field.default}
-        state["kind"] = self.kind.value
-        if self.levels:
-            state["levels"] = list(self.levels)
-        return state
+        lists = {name: list(value) for name, value in state.items() if isinstance(value, tuple)}
+        return {**state, **lists, "kind": self.kind.value}
 
     @classmethod
     def from_state(cls, state: Any) -> Self:
         """The inverse of `to_state`. Raises ValueError on anything that it could not have returned."""
         try:
-            levels = state.get("levels", [])
-            column = cls(**{**state, "kind": Kind(state["kind"]), "levels": tuple(levels)})
+            levels, strays = state.get("levels", []), state.get("strays", [])
+            column = cls(**{**state, "kind": Kind(state["kind"]), "levels": tuple(levels), "strays": tuple(strays)})
         except (AttributeError, KeyError, TypeError) as error:
             raise ValueError(f"a column's description is malformed ({error})") from error
         if not (
             isinstance(levels, list)
-            and all(isinstance(text, str) for text in (column.name, column.unit, *levels))
+            and isinstance(strays, list)
+            and all(isinstance(text, str) for text in (column.name, column.unit, *levels, *strays))
             and isinstance(column.date_format, str | None)
             and column.decimal in (".", ",")
             and len(set(levels)) == len(levels)

@@ -19,11 +19,11 @@ _CLOCK = re.compile(r"(?:(-?\d+) days?,? ?)?\+?(?:(\d+):([0-5]\d)(?::([0-5]\d(?:
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
-    # The second way to group is the Indian one, 12,34,567.
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{grouping}{_GROUPING}][0-9]{{3}})+|[1-9][0-9]?(?:[{grouping}][0-9]{{2}})+[{grouping}][0-9]{{3}}"
+    in_threes = rf"[1-9][0-9]{{0,2}}(?:[{grouping}{_GROUPING}][0-9]{{3}})+"
+    in_lakhs = rf"[1-9][0-9]?(?:[{grouping}][0-9]{{2}})+[{grouping}][0-9]{{3}}"  # 12,34,567
     return re.compile(
         rf"([-+]?)(?:({_CURRENCY})\s*([-+]?))?"
-        rf"(?=[{decimal}]?[0-9])(?:([0-9]*)|({grouped}))(?:[{decimal}]([0-9]*))?([eE][-+]?[0-9]+)?"
+        rf"(?=[{decimal}]?[0-9])(?:([0-9]*)|({in_threes}|{in_lakhs}))(?:[{decimal}]([0-9]*))?([eE][-+]?[0-9]+)?"
         rf"(?:\s*(%|{_CURRENCY}))?(-?)"
     )
 

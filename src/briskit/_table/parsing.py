@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from briskit._table.cells import Cells, PolarsCells
+from briskit._table.cells import Cells
 from briskit._table.column import Column, Kind
-from briskit._table.dates import read_date
 from briskit._table.tables import as_table
 from briskit._table.values import TEXT_GAPS, spell
 
@@ -22,16 +21,17 @@ def encode_cells(cells: Cells, column: Column, first_row: int = 0) -> np.ndarray
     if column.kind is Kind.DATE:
         return _seconds(_moments(cells, column, first_row))
     if column.kind is Kind.NUMBER:
-        numbers = cells.plain_numbers(column.decimal) if cells.typed is None else cells.typed
-        if numbers is not None and numbers.dtype.kind != "M":
-            return _seconds(numbers.astype("m8[us]")) if numbers.dtype.kind == "m" else numbers
+        if cells.typed is not None and cells.typed.dtype.kind != "M":
+            return _seconds(cells.typed.astype("m8[us]")) if cells.typed.dtype.kind == "m" else cells.typed
+        if not column.strays and (text := cells.bare_numbers(column.decimal)) is not None:
+            return (text if column.decimal == "." else text.str.replace(",", ".", literal=True)).cast(float).to_numpy()
     return cells.map(column.encode, np.float64, column.unreadable, first_row)
 
 
 def _moments(cells: Cells, column: Column, first_row: int) -> np.ndarray:
     if cells.typed is not None and cells.typed.dtype.kind == "M":
         return cells.typed.astype("M8[us]")
-    return cells.map(lambda value: read_date(value, column.date_format), "M8[us]", column.unreadable, first_row)
+    return cells.map(column.microseconds, "M8[us]", column.unreadable, first_row)
 
 
 def _seconds(microseconds: np.ndarray) -> np.ndarray:
@@ -63,9 +63,8 @@ def _parse(cells: Cells, column: Column, first_row: int) -> pl.Series:
     if column.kind is Kind.CATEGORY:
         values, codes = cells.distinct
         return pl.Series([_level(spell(value), column) for value in values], dtype=pl.Categorical).gather(codes)
-    if isinstance(cells, PolarsCells) and cells.is_text:
-        text = cells.source
-    else:
+    text = cells.text
+    if text is None:
         values, codes = cells.distinct
         text = pl.Series([spell(value) for value in values], dtype=pl.String).gather(codes)
     return text.str.strip_chars().replace("", None)

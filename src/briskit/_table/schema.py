@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -30,14 +31,24 @@ class Schema:
     are not text, falling back on position; or by "position" after an array.
     """
 
-    def __init__(self, columns: Sequence[Column], match: str) -> None:
-        self.columns = tuple(columns)
+    def __init__(self, columns: Sequence[Column] | int, match: str = "position") -> None:
+        """A count stands for that many numbers without names, of which a sparse matrix may have millions."""
         self.match = match
-        self.n_columns = len(self.columns)
-        self.n_levels = np.array([len(column.levels) for column in self.columns], dtype=np.int64)
-        self._names = [column.name for column in self.columns]
+        self._listed = None if isinstance(columns, int) else tuple(columns)
+        self.n_columns = columns if isinstance(columns, int) else len(columns)
+        self.n_levels = np.zeros(self.n_columns, dtype=np.int64)
         self.names = np.array(self._names, dtype=object) if match == "name" else None
-        self._all_numbers = all(column.kind is Kind.NUMBER for column in self.columns)
+        self._all_numbers = all(column.kind is Kind.NUMBER for column in self._listed or ())
+        if not self._all_numbers:
+            self.n_levels[:] = [len(column.levels) for column in self.columns]
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self._listed or tuple(Column(f"x{position}", Kind.NUMBER) for position in range(self.n_columns))
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [column.name for column in self.columns]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and (self.columns, self.match) == (other.columns, other.match)
@@ -124,12 +135,17 @@ class Schema:
 
     def to_state(self) -> dict[str, Any]:
         """JSON values."""
+        if self._listed is None:
+            return {"match": self.match, "columns": self.n_columns}
         return {"match": self.match, "columns": [column.to_state() for column in self.columns]}
 
     @classmethod
     def from_state(cls, state: Any) -> Self:
         """The inverse of `to_state`. Raises ValueError on anything that it could not have returned."""
-        if not (isinstance(state, dict) and isinstance(state.get("columns"), list)):
+        count = state.get("columns") if isinstance(state, dict) else None
+        if type(count) is int and 0 < count < 2**31 and state.get("match") == "position":
+            return cls(count)
+        if not isinstance(count, list):
             raise ValueError("the schema has no list of columns")
         if state.get("match") not in ("name", "label", "position"):
             raise ValueError("the schema does not say how columns are matched")
@@ -145,7 +161,7 @@ def learn_schema(X: Any, owner: str, *, keep_rows: np.ndarray | None = None) -> 
     Only the rows in the mask `keep_rows` shape the schema; the matrix has all rows.
     """
     if is_sparse(X):
-        schema = _schema_of_numbers([f"x{position}" for position in range(X.shape[-1])], "position")
+        schema = Schema(int(X.shape[-1]))
         return schema, schema._encode_sparse(X, "csc", owner)
     table = as_table(X)
     _refuse_empty(table.shape, owner)
@@ -155,7 +171,8 @@ def learn_schema(X: Any, owner: str, *, keep_rows: np.ndarray | None = None) -> 
         table.refuse_repeated_names(table.names)
         match, numbers = "name" if table.has_names else "label", table.numbers()
     if numbers is not None:
-        schema = _schema_of_numbers(table.names, match)
+        columns = table.shape[1] if match == "position" else [Column(name, Kind.NUMBER) for name in table.names]
+        schema = Schema(columns, match)
         return schema, schema._finite(_as_floats(numbers))
     cells = [table.cells(position) for position in range(table.shape[1])]
     if keep_rows is not None and keep_rows.all():
@@ -164,10 +181,6 @@ def learn_schema(X: Any, owner: str, *, keep_rows: np.ndarray | None = None) -> 
         settle_for_learner(cells if keep_rows is None else [each.filter(keep_rows) for each in cells]), match
     )
     return schema, schema._encode_columns(cells, keep_rows)
-
-
-def _schema_of_numbers(names: Sequence[str], match: str) -> Schema:
-    return Schema([Column(name, Kind.NUMBER) for name in names], match)
 
 
 def _encode_leniently(cells: Cells, column: Column) -> np.ndarray:

@@ -72,7 +72,7 @@ class PandasTable(Table):
         self.has_names = any(isinstance(label, str) for label in labels)
 
     def cells(self, position: int) -> Cells:
-        return PandasCells(self.names[position], self.source.iloc[:, position])
+        return _series_cells(self.names[position], self.source.iloc[:, position])
 
     def rows(self) -> Sequence[Sequence[Any]]:
         return self.source.to_numpy(dtype=object).tolist()  # type: ignore[no-any-return]
@@ -108,7 +108,7 @@ class NarwhalsTable(Table):
         self.names = list(map(str, source.columns))
 
     def cells(self, position: int) -> Cells:
-        return PolarsCells(self.names[position], self.source[:, position].to_polars())
+        return _series_cells(self.names[position], self.source[:, position].to_native())
 
     def rows(self) -> Sequence[Sequence[Any]]:
         return self.source.rows()  # type: ignore[no-any-return]
@@ -140,10 +140,13 @@ def as_series(y: Any, name: str) -> Cells | None:
     """`y` as cells if it is a frame library's single column."""
     if isinstance(y, np.ndarray | list | tuple):
         return None
-    if _is_a(y, "pandas", "Series"):
-        return PandasCells(name, y)
-    series = nw.from_native(y, series_only=True, pass_through=True)
-    return PolarsCells(name, series.to_polars()) if isinstance(series, nw.Series) else None
+    return _series_cells(name, y) if nw.dependencies.is_into_series(y) else None
+
+
+def _series_cells(name: str, series: Any) -> Cells:
+    if _is_a(series, "pandas", "Series") and not _is_a(series.dtype, "pandas", "ArrowDtype"):
+        return PandasCells(name, series)
+    return PolarsCells(name, nw.from_native(series, series_only=True).alias("").to_polars())
 
 
 def as_array(values: Any, name: str) -> np.ndarray:

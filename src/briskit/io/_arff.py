@@ -20,10 +20,9 @@ _UP_TO_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%])*+""")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 _VALUE = re.compile(rf"""\s*+((?:[0-9]++ ++)?(?:{_QUOTED})|[^,\t'"][^,\t]*+|) *+(?:[,\t]|(\Z))""")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
-_JAVA_DATE_FIELDS = {
-    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d", "EEE": "%a"},
-    **{"HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "Z": "%z", "XXX": "%z"},
-}
+_JAVA_DAY_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
+_JAVA_TIME_FIELDS = {"HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "Z": "%z"}
+_JAVA_DATE_FIELDS = _JAVA_DAY_FIELDS | _JAVA_TIME_FIELDS
 
 _Lines = Iterator[tuple[int, str]]
 

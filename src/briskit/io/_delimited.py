@@ -41,8 +41,10 @@ def read_blocks(path: Path, sep: str | None, encoding: str | None) -> Iterator[p
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     with open_text(path, encoding) as text:
         head = _read_block(text, path)
-        if 100 * len(_CONTROL_CHARACTER.findall(head, 0, 10_000)) > max(200, min(len(head), 10_000)) * 2:
-            raise InputError(f"{path} is a binary file, not a table, or its encoding is not given right.")
+        if _is_binary(head[:10_000]):
+            raise InputError(
+                f"{path} is a binary file, not a table, or needs its encoding given (encoding, --encoding)."
+            )
         lines = io.StringIO(head)
         n_lines = 0
         if hint := _SEPARATOR_HINT.fullmatch(head.partition("\n")[0]):
@@ -63,6 +65,11 @@ def read_blocks(path: Path, sep: str | None, encoding: str | None) -> Iterator[p
         width = len(next(islice(reader, header.row, None)))
         body = _Body(path, dialect, header, width, n_lines + reader.line_num)
         yield from without_footer(body.blocks(lines.read(), text), path)
+
+
+def _is_binary(sample: str) -> bool:
+    """Text may hold a stray NUL, but not one control character in twenty."""
+    return 20 * len(_CONTROL_CHARACTER.findall(sample)) > len(sample)
 
 
 def _read_block(text: TextIO, path: Path) -> str:
@@ -177,7 +184,8 @@ class _Body:
             raise InputError(f"Line {line} of {self.path} has a value in a column that has no name. Name that column.")
         raise InputError(
             f"Line {line} of {self.path} has {len(record)} cell{'s' if record[1:] else ''}, but the header has "
-            f"{self.width}. Correct that line or, if {self.dialect.separator!r} is not the separator, give it (sep, --sep)."
+            f"{self.width}. Correct that line or, if {self.dialect.separator!r} is not the separator, "
+            "give it (sep, --sep)."
         )
 
     def _named(self, frame: pl.DataFrame) -> pl.DataFrame:

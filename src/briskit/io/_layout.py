@@ -34,7 +34,7 @@ def find_header(head: Sequence[Sequence[str]], path: Path) -> Header:
         raise InputError(f"{path} is empty.")
     if len(used) > MAX_COLUMNS:
         raise InputError(f"{path} has {len(used):,} columns, more than the limit of {MAX_COLUMNS:,}.")
-    row = _header_row(filled)
+    row = _header_row(head, filled)
     kept = sorted(set().union(*filled[row:]))
     _refuse_data_as_header(head[row], head[row + 1 :], path, below_title=any(filled[:row]))
     names = [
@@ -43,10 +43,12 @@ def find_header(head: Sequence[Sequence[str]], path: Path) -> Header:
     return Header(row, dict(zip(kept, clean_names(names, path), strict=True)))
 
 
-def _header_row(filled: list[set[int]]) -> int:
-    widest = max(map(len, filled))
+def _header_row(head: Sequence[Sequence[str]], filled: list[set[int]]) -> int:
+    lengths = Counter(len(row) for row, cells in zip(head, filled, strict=True) if cells)
+    usual = max(lengths, key=lambda length: (lengths[length], length))  # an overlong row is a fault, not the header
+    widest = max(len(cells) for row, cells in zip(head, filled, strict=True) if len(row) == usual)
     for row, cells in enumerate(filled):
-        if len(cells) == widest:
+        if len(cells) >= widest:
             return row
         following = next((other for other in filled[row + 1 :] if not other or len(other) == widest), None)
         lacks_only_row_labels = following and cells == following - {min(following)}

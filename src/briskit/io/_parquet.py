@@ -9,7 +9,7 @@ from briskit._errors import InputError
 
 
 def read_blocks(path: Path, block_rows: int | None) -> Iterator[pl.DataFrame]:
-    """The table with its own types, except that lists and structs become JSON text. One block if `block_rows` is None."""
+    """The table with its own types, but lists and structs as JSON text. One block if `block_rows` is None."""
     try:
         table = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
         nested = [(at, name) for at, (name, dtype) in enumerate(table.collect_schema().items()) if dtype.is_nested()]

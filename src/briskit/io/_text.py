@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import math
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +17,11 @@ from briskit._errors import InputError
 MAX_LINE = 1 << 24  # characters
 
 _SAMPLE_BYTES = 1 << 22
-# What spreadsheets save. Left to choose among all code pages, the detector takes Western text for Baltic or DOS.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "gb18030", "cp932", "cp949", "big5"]
+# Unicode, and the code pages that spreadsheets save. Given the choice, the detector takes a lone é or £ for Cyrillic
+# or Chinese, so those are candidates only where bytes above ASCII come in runs.
+_WESTERN = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_OTHER_SCRIPTS = ["cp1251", "gb18030", "cp932", "cp949", "big5"]
+_RUN = re.compile(rb"[\x80-\xff]{3}|(?<![a-zA-Z])[\x80-\xff]{2}")
 
 
 @contextmanager
@@ -45,15 +50,17 @@ def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
 
 
 def _detect_encoding(sample: bytes, path: Path) -> str:
-    if len(sample) == _SAMPLE_BYTES:  # end on a whole character, in units of up to four bytes too
-        end = sample.rfind(b"\n")
+    if (end := sample.rfind(b"\n")) > 0:  # end on a whole character, in units of two or four bytes too
         sample = sample[: end - end % 4 if b"\0" in sample[end - 1 : end + 2] else end]
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    candidates = _WESTERN + _OTHER_SCRIPTS if not sample.isascii() and _RUN.search(sample) else _WESTERN
+    matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
+    # Bytes that are valid UTF-8 are UTF-8, however unlikely the text.
+    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if match is None:
         raise InputError(
             f"{path} is a binary file, not a table. If it is text in a rare encoding, give that (encoding, --encoding)."
         )
-    return "utf-8" if match.encoding == "ascii" else match.encoding.replace("_", "-")
+    return "utf-8" if "utf_8" in match.could_be_from_charset else match.encoding.replace("_", "-")
 
 
 def read_line(text: TextIO, path: Path) -> str:

@@ -4,7 +4,9 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import fastexcel
 import polars as pl
@@ -77,21 +79,27 @@ def _listed(names: list[str]) -> str:
 
 
 def _read_sheet(workbook: fastexcel.ExcelReader, sheet: str, path: Path) -> pl.DataFrame:
-    text = workbook.load_sheet(sheet, header_row=None, dtypes="string").to_polars()
+    def load(skip_rows: int, dtype: Literal["string", "float"] | None) -> pl.DataFrame:
+        cells = workbook.load_sheet(sheet, header_row=None, skip_rows=skip_rows, schema_sample_rows=None, dtypes=dtype)
+        return cells.to_polars()
+
+    text = load(0, "string")
     header = find_header(text.head(HEAD_ROWS).fill_null("").rows(), path)
     text = text.slice(header.row + 1)
     if not text.height:
-        return pl.DataFrame(schema=dict.fromkeys(header.names.values(), pl.String))
-    typed = workbook.load_sheet(sheet, header_row=None, skip_rows=header.row + 1, schema_sample_rows=None).to_polars()
-    names = {
-        position: f"column_{position + 1}" for position, column in enumerate(text) if column.count()
-    } | header.names
-    return pl.DataFrame({names[at]: _best_type(text.to_series(at), typed.to_series(at)) for at in sorted(names)})
-
-
-def _best_type(text: pl.Series, typed: pl.Series) -> pl.Series:
-    if typed.dtype == pl.Null or typed.count() < text.count():  # the typed reading drops words such as NA
         return text
-    if typed.dtype.is_float() and (typed.abs() < 2**53).all() and (typed == typed.round()).all():
-        return typed.cast(pl.Int64)  # a workbook has no integers of its own
-    return typed
+    typed = load(header.row + 1, None)
+    numbers = cache(lambda: load(header.row + 1, "float"))
+    names = {at: f"column_{at + 1}" for at, column in enumerate(text) if column.count()} | header.names
+    columns = {}
+    for at, name in sorted(names.items()):
+        column, spelled = typed.to_series(at), text.to_series(at)
+        if column.dtype in (pl.Null, pl.String) or column.count() < spelled.count():  # typing drops words such as NA
+            column = spelled
+            if (rounded := spelled.cast(pl.Float64, strict=False)).count():  # as text, numbers have 9 decimals
+                exact = numbers().to_series(at)
+                column = exact.cast(pl.String).zip_with((exact != rounded).fill_null(False), spelled)
+        elif column.dtype.is_float() and ((column.abs() < 2**53) & (column == column.round())).all():
+            column = column.cast(pl.Int64)  # a workbook has no integers of its own
+        columns[name] = column
+    return pl.DataFrame(columns)

@@ -10,7 +10,7 @@ import polars as pl
 from briskit._errors import InputError
 from briskit._table import Column, Kind, parse_columns, settle_columns
 from briskit._table.numbers import SECONDS, TRUTH_VALUE
-from briskit._table.settling import is_identifier_name
+from briskit._table.settling import is_identifier_name, warn_of_strays
 from briskit.io import _arff, _delimited, _json_lines, _parquet, _workbook
 from briskit.io._layout import is_empty_row
 
@@ -61,7 +61,7 @@ def read_table(
     Returns
     -------
     polars.DataFrame
-        Numbers as numeric types, categories as Categorical, dates as Date or Datetime, free text as String, gaps as null.
+        Numbers have numeric types, categories are Categorical, dates Date or Datetime, texts String, gaps null.
 
     Raises
     ------
@@ -81,6 +81,7 @@ def read_table(
     raw = read_raw(path, sep=sep, encoding=encoding, sheet=sheet)
     columns = settle_columns(raw, kinds=kinds, date_format=date_format)
     parsed = parse_columns(raw, columns)
+    warn_of_strays(columns)
     table = pl.DataFrame(
         {column.name: _natural_type(parsed[column.name], raw[column.name], column) for column in columns}
     )
@@ -95,7 +96,7 @@ def read_raw(
     """The table with the cells of text formats still text, as spelled. Typed formats keep their types.
 
     A row of empty cells inside the table stays, so that results line up with the rows of a spreadsheet. Empty rows
-    below the table are left out, and so are blank lines, unless the table has one column. A table of no rows is refused.
+    below the table are left out, and so are blank lines, unless the table has one column.
     """
     return pl.concat(_blocks(Path(path).expanduser(), sep, encoding, sheet, None))
 
@@ -170,8 +171,9 @@ def _natural_type(parsed: pl.Series, raw: pl.Series, column: Column) -> pl.Serie
             return raw
         return parsed.dt.date() if (parsed == parsed.dt.truncate("1d")).all() else parsed
     if column.kind is Kind.IDENTIFIER and is_identifier_name(column.name):
-        integers = parsed.cast(pl.Int64, strict=False)
-        return integers if integers.cast(pl.String).equals(parsed) else parsed
+        digits = parsed.str.strip_suffix(".0")
+        integers = digits.cast(pl.Int64, strict=False)
+        return integers if integers.cast(pl.String).equals(digits) else parsed
     if column.kind is not Kind.NUMBER:
         return parsed
     if column.unit == TRUTH_VALUE:
@@ -179,6 +181,6 @@ def _natural_type(parsed: pl.Series, raw: pl.Series, column: Column) -> pl.Serie
     if is_identifier_name(column.name):
         return parsed  # as integers it would be taken for an identifier again
     if raw.dtype.is_numeric() or column.unit == SECONDS:
-        return raw
+        return raw.fill_nan(None) if raw.dtype.is_float() else raw
     is_whole = (parsed.abs() < 2**53).all() and (parsed == parsed.round()).all()
     return parsed.cast(pl.Int64) if is_whole and not column.unit else parsed
