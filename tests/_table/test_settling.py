@@ -84,6 +84,11 @@ def test_a_comma_that_nothing_explains_is_left_to_the_user(frame):
     assert read(table, kinds={"x": "number"}) == {"x": [1234, 5678]}
 
 
+def test_an_ambiguous_mark_is_not_guessed_where_the_table_uses_both(frame):
+    with pytest.raises(InputError, match=r"Row 2 of column 'x' holds '1\.125'"):
+        settle_columns(frame({"x": ["30", "1.125"], "point": ["0.5", "1"], "comma": ["0,5", "1"]}))
+
+
 def test_a_word_among_measurements_is_left_to_the_user(frame):
     table = frame({"x": [*MEASURES, "tall"]})
     with pytest.raises(InputError, match="Row 31 of column 'x' holds 'tall'"):

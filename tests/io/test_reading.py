@@ -149,6 +149,11 @@ def test_raw_rows_line_up_with_a_spreadsheets(file):
     assert read_table(file("a\n1\n\n3\n\n")).rows() == [(1,), (None,), (3,)]
 
 
+@pytest.mark.parametrize("details", ["Exported,today\n\n", "# one\n# two\n", "Sales\nBy,Ann\n,\n"])
+def test_details_as_wide_as_the_table_are_not_its_header(file, details):
+    assert read_table(file(details + "a,b\n1,2\n3,4\n")).to_dicts() == [{"a": 1, "b": 2}, {"a": 3, "b": 4}]
+
+
 def test_tabs_without_quoting(file):
     path = file('label\ttext\nham\t"Hi" she said\nspam\t"Win\n', "sms.tsv")
     assert read_raw(path)["text"].to_list() == ['"Hi" she said', '"Win']

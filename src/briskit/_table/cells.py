@@ -94,19 +94,23 @@ class Cells:
             return None
         # No leading zeros and no more digits than a float holds: such numbers may be codes.
         pattern = rf"^-?(?:0|[1-9][0-9]{{0,14}})(?:[{decimal}][0-9]+)?(?:[eE][-+]?[0-9]+)?$"
-        for text in (self.text.head(_HEAD), self.text):
-            is_other = ~text.str.contains(pattern).fill_null(True)
-            if not all(other.strip().casefold() in NUMBER_GAPS for other in text.filter(is_other).unique()):
-                return None
-        numbers = text.set(is_other, None) if is_other.any() else text
-        return numbers if numbers.count() else None
+        for text in _head_then_all(self.text):
+            is_number = text.str.contains(pattern)
+            if not is_number.all():
+                if not all(other.strip().casefold() in NUMBER_GAPS for other in text.filter(~is_number).unique()):
+                    return None
+                text = text.set(~is_number.fill_null(True), None)
+        return text if text.count() else None
 
-    def could_be_grouped_by(self, mark: str) -> bool:
-        """Given that the cells are bare numbers with this decimal mark: could it group thousands in them all?"""
-        numbers = self.bare_numbers(mark)
-        assert numbers is not None
-        pattern = rf"^(?:[^{mark}]*|-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}})$"
-        return all(text.str.contains(pattern).all() for text in (numbers.head(_HEAD), numbers))
+
+def could_group_thousands(mark: str, bare_numbers: pl.Series) -> bool:
+    """True unless some number shows that `mark` is its decimal mark."""
+    pattern = rf"^(?:[^{mark}]*|-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}})$"
+    return all(text.str.contains(pattern).all() for text in _head_then_all(bare_numbers))
+
+
+def _head_then_all(text: pl.Series) -> tuple[pl.Series, ...]:
+    return (text.head(_HEAD), text) if len(text) > 100 * _HEAD else (text,)
 
 
 def _typed(array: np.ndarray) -> np.ndarray | None:

@@ -29,6 +29,7 @@ def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_TO_ASCII = str.maketrans("０１２３４５６７８９．，％－\N{MINUS SIGN}", "0123456789.,%--")
 _NOT_A_DIGIT = re.compile("[^0-9]")
 
 
@@ -41,7 +42,8 @@ class Written(NamedTuple):
 
 def parse_number(text: str, decimal: str) -> Written | None:
     """The number in stripped `text`, or None. Of point and comma, the one that is not `decimal` groups thousands."""
-    text = text.replace("\N{MINUS SIGN}", "-")
+    if not text.isascii():
+        text = text.translate(_TO_ASCII)
     if text.endswith(")"):  # accountants' negative: (12), ($12) or $(12)
         text = text[:-1].replace("(", "-", 1) if "(" in text else ""
     match = _PATTERNS[decimal].fullmatch(text)

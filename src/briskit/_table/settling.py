@@ -2,9 +2,10 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from briskit._errors import InputError, nearest_names
@@ -66,7 +67,7 @@ def settle_for_learner(columns: Sequence[Cells]) -> list[Column]:
 
 def settle_number(cells: Cells) -> Column:
     """The way that a column is written, given that every cell should hold a number."""
-    return replace(_as_stated(Survey(cells), Kind.NUMBER, None, None), strays=())
+    return replace(_as_stated(Survey(cells), Kind.NUMBER, "", None), strays=())
 
 
 def warn_of_strays(columns: Iterable[Column]) -> None:
@@ -103,13 +104,13 @@ def _check_date_format(date_format: str) -> None:
         raise InputError(f"{date_format!r} is not a date format. Write it with strftime's codes, such as %d/%m/%Y.")
 
 
-def _decimal_habit(surveys: Iterable[Survey]) -> str | None:
-    """The decimal mark that the table's unambiguous columns use; a point if they disagree."""
+def _decimal_habit(surveys: Iterable[Survey]) -> str:
+    """The decimal marks that the table's unambiguous columns use: none, one, or both."""
     marks = {survey.decimals for survey in surveys}
-    return "." if "." in marks else "," if "," in marks else None
+    return "".join(mark for mark in ".," if mark in marks)
 
 
-def _as_stated(survey: Survey, kind: Kind, habit: str | None, date_format: str | None) -> Column:
+def _as_stated(survey: Survey, kind: Kind, habit: str, date_format: str | None) -> Column:
     if kind is Kind.CATEGORY:
         return survey.as_category()
     if kind in (Kind.TEXT, Kind.IDENTIFIER):
@@ -128,7 +129,7 @@ def _within(share: float, column: Column, survey: Survey) -> bool:
     return not column.strays or survey.count(column.strays) <= share * survey.n_filled
 
 
-def _guess(survey: Survey, habit: str | None, date_format: str | None) -> Column:
+def _guess(survey: Survey, habit: str, date_format: str | None) -> Column:
     column = survey.by_type() or _guess_from_text(survey, habit, date_format)
     if column is None:
         kind = _kind_of_text(survey)
@@ -145,12 +146,12 @@ def _guess(survey: Survey, habit: str | None, date_format: str | None) -> Column
     return column
 
 
-def _guess_from_text(survey: Survey, habit: str | None, date_format: str | None) -> Column | None:
+def _guess_from_text(survey: Survey, habit: str, date_format: str | None) -> Column | None:
     if date_format and survey.decimals and all(_is_written_as(text, date_format) for text in survey.texts):
         return Column(survey.name, Kind.DATE, date_format=date_format)  # such as 20240131
     if column := _as_quantity(survey, habit, _DOUBTFUL_SHARE):
-        if habit is None:
-            _refuse_ambiguous_commas(survey, column)
+        if len(survey.decimals) == 2 and not column.unit:
+            _refuse_ambiguous_marks(survey, habit)
         return column
     if date_format is None and any(map(_VERSION.fullmatch, survey.texts)):
         return None
@@ -162,10 +163,10 @@ def _is_written_as(text: str, date_format: str) -> bool:
     return moment is not None and moment.strftime(date_format) == text
 
 
-def _as_quantity(survey: Survey, habit: str | None, stray_share: float) -> Column | None:
+def _as_quantity(survey: Survey, habit: str, stray_share: float) -> Column | None:
     """The column as numbers, unless they are codes (01234, 20003-3021) or a short scale (1, 2, 3+)."""
     column = survey.as_number(habit, stray_share)
-    if column is None or survey.bare_decimal:
+    if column is None or survey.bare_decimals:
         return column
     if survey.has_codes:
         return None
@@ -182,19 +183,20 @@ def _as_quantity(survey: Survey, habit: str | None, stray_share: float) -> Colum
     return column if not is_scale and _within(_DAMAGED_SHARE, column, survey) else None
 
 
-def _refuse_ambiguous_commas(survey: Survey, column: Column) -> None:
-    """1,234 beside 987 or 1,234,567 has grouped thousands. If every cell is like 1,234, they could be decimals."""
-    if (
-        len(survey.decimals) == 2
-        and not column.unit
-        and survey.bare_decimal != "."
-        and all("," in text for text in survey.texts)
-    ):
-        row, text = survey.first_row(survey.texts)
+def _refuse_ambiguous_marks(survey: Survey, habit: str) -> None:
+    """For a column that both decimal marks fit. By custom 1.234 has decimals, and 1,234 beside 987 has thousands."""
+    if habit == ".,":
+        doubtful = [text for text in survey.texts if "." in text or "," in text]
+    elif not habit and survey.bare_decimals != ".," and all("," in text for text in survey.texts):
+        doubtful = survey.texts
+    else:
+        return
+    if doubtful:
+        row, text = survey.first_row(doubtful)
         raise InputError(
-            f"Row {row} of column {survey.name!r} holds {quote(text)}, and nothing in the table shows whether its "
-            "comma groups thousands or marks decimals. For thousands, state the column's kind as number (kinds, "
-            "--kind); for decimals, write the column with points."
+            f"Row {row} of column {survey.name!r} holds {quote(text)}, and the table does not show whether that mark "
+            "groups thousands or marks decimals. If decimals follow a point, state the column's kind as number (kinds, "
+            "--kind); otherwise write the column that way."
         )
 
 
@@ -230,28 +232,24 @@ def _kind_of_text(survey: Survey) -> Kind:
 def _as_date(survey: Survey, date_format: str | None, stray_share: float) -> Column | None:
     """The column, if its text is dates. Raises if day and month cannot be told apart, or go against the format."""
     formats = list(dict.fromkeys([date_format or DAY_FIRST, DAY_FIRST, MONTH_FIRST]))
-    strays = survey.misfits(lambda text: any(parse_date(text, each) for each in formats), stray_share)
+    parse = cache(parse_date)
+    strays = survey.misfits(lambda text: any(parse(text, each) for each in formats), stray_share)
     if strays is None or len(strays) == len(survey.texts):
         return None
     dates = set(survey.texts).difference(strays)
-    if date_format and (against := [text for text in dates if not parse_date(text, date_format)]):
+    if date_format and (against := [text for text in dates if not parse(text, date_format)]):
         row, text = survey.first_row(against)
         raise InputError(f"Row {row} of column {survey.name!r} holds {quote(text)}, which is not {date_format}.")
-    date_format = date_format or _order_of_day_and_month(survey, dates)
+    date_format = date_format or _order_of_day_and_month(survey, dates, parse)
     return Column(survey.name, Kind.DATE, date_format=date_format, strays=tuple(strays))
 
 
-def _order_of_day_and_month(survey: Survey, dates: set[str]) -> str | None:
-    only: dict[str, list[str]] = {DAY_FIRST: [], MONTH_FIRST: []}
-    either = []
-    for text in dates:
-        if text[:4].isdigit():  # the year comes first
-            continue
-        day_first, month_first = parse_date(text, DAY_FIRST), parse_date(text, MONTH_FIRST)
-        if day_first is None or month_first is None:
-            only[MONTH_FIRST if day_first is None else DAY_FIRST].append(text)
-        elif parse_date(text, None) is None:
-            either.append(text)
+def _order_of_day_and_month(survey: Survey, dates: set[str], parse: Callable[[str, str | None], Any]) -> str | None:
+    dates = {text for text in dates if not text[:4].isdigit()}  # after a year, the month always comes first
+    only = {
+        DAY_FIRST: [text for text in dates if not parse(text, MONTH_FIRST)],
+        MONTH_FIRST: [text for text in dates if not parse(text, DAY_FIRST)],
+    }
     proven = [order for order, texts in only.items() if texts]
     if len(proven) == 2:
         (row, text), (other_row, other) = map(survey.first_row, only.values())
@@ -261,8 +259,11 @@ def _order_of_day_and_month(survey: Survey, dates: set[str]) -> str | None:
         )
     if proven == [DAY_FIRST] and all(map(_YEAR_FIRST_OR_LAST.match, dates)):
         raise _ambiguous_dates(survey, dates, "the day or the year", "%d-%m-%y or %y-%m-%d")
-    if proven or not either:
-        return proven[0] if proven else None
+    if proven:
+        return proven[0]
+    either = [text for text in dates if not parse(text, None)]
+    if not either:
+        return None
     if all(map(_DOTTED_DATE.match, either)):
         return DAY_FIRST  # the custom wherever dates are written with dots
     raise _ambiguous_dates(survey, either, "the day or the month", f"{DAY_FIRST} or {MONTH_FIRST}")

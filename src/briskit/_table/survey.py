@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from briskit._table.cells import Cells
+from briskit._table.cells import Cells, could_group_thousands
 from briskit._table.column import PLAIN_NUMBER, Column, Kind
 from briskit._table.numbers import SECONDS, TRUTH_VALUE, TRUTH_VALUES, parse_number
 from briskit._table.values import NUMBER_GAPS, TEXT_GAPS, fold, is_gap, spell
@@ -108,7 +108,7 @@ class Survey:
             return self.as_category()
         if self.cells.typed is not None:
             letter: str = self.cells.typed.dtype.kind
-        elif self.bare_decimal or self.texts or not self.objects:
+        elif self.bare_decimals or self.texts or not self.objects:
             return None
         else:
             fitting = (key for key, types in _TYPES.items() if all(isinstance(each, types) for each in self.objects))
@@ -118,26 +118,29 @@ class Survey:
         return Column(self.name, Kind.NUMBER, unit={"b": TRUTH_VALUE, "m": SECONDS}.get(letter, "")) if letter else None
 
     @cached_property
-    def bare_decimal(self) -> str | None:
-        """The decimal mark, if the short cut for bare numbers applies."""
-        return next((mark for mark in ".," if self.cells.bare_numbers(mark) is not None), None)
+    def bare_decimals(self) -> str | None:
+        """If the short cut for bare numbers applies, the decimal marks that fit, with the one that they hold first."""
+        for mark in ".,":
+            if (numbers := self.cells.bare_numbers(mark)) is not None:
+                return mark + ".,".replace(mark, "") if could_group_thousands(mark, numbers) else mark
+        return None
 
     @cached_property
     def decimals(self) -> str:
         """The decimal marks under which every cell is a number: none, one, or both (as for 12 and for 1,234)."""
         if self.cells.typed is not None or self.cells.is_categorical:
             return ""
-        if self.bare_decimal:
-            return ".," if self.cells.could_be_grouped_by(self.bare_decimal) else self.bare_decimal
+        if self.bare_decimals:
+            return self.bare_decimals
         return "".join(mark for mark in ".," if self.texts and all(map(self._parsers[mark], self.texts)))
 
-    def as_number(self, habit: str | None, stray_share: float = 0.0) -> Column | None:
+    def as_number(self, habit: str, stray_share: float = 0.0) -> Column | None:
         """The way of writing numbers that fits the most cells, if no more than `stray_share` of them are left over.
 
-        `habit` is the decimal mark to take where both fit.
+        Where both decimal marks fit, it is a point, unless the table's `habit` is the comma alone.
         """
         marks = self.decimals if len(self.decimals) == 1 else ",." if habit == "," else ".,"
-        if self.bare_decimal:
+        if self.bare_decimals:
             return Column(self.name, Kind.NUMBER, marks[0])
         if self.texts and all(spell(value).casefold() in TRUTH_VALUES for value in (*self.texts, *self.objects)):
             return Column(self.name, Kind.NUMBER, unit=TRUTH_VALUE)

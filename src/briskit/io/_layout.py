@@ -34,7 +34,7 @@ def find_header(head: Sequence[Sequence[str]], path: Path) -> Header:
         raise InputError(f"{path} is empty.")
     if len(used) > MAX_COLUMNS:
         raise InputError(f"{path} has {len(used):,} columns, more than the limit of {MAX_COLUMNS:,}.")
-    row = _header_row(head, filled)
+    row = _below_details(head, _header_row(head, filled))
     kept = sorted(set().union(*filled[row:]))
     _refuse_data_as_header(head[row], head[row + 1 :], path, below_title=any(filled[:row]))
     names = [
@@ -58,6 +58,35 @@ def _header_row(head: Sequence[Sequence[str]], filled: list[set[int]]) -> int:
     raise AssertionError("one row is the widest")
 
 
+def _below_details(head: Sequence[Sequence[str]], row: int) -> int:
+    """The header's row, where what was found is only an export's details, as wide as a narrow table.
+
+    The header is then a later row of words, set apart by an empty row or another width, with numbers under it.
+    """
+    for later in range(row + 1, min(row + 10, len(head) - 1)):
+        above, names = head[later - 1], head[later]
+        if any(_number(cell) is not None for cell in names):
+            break
+        set_apart = not any(map(str.strip, above)) or len(above) < len(names)
+        if set_apart and all(map(_is_filled, names)) and _columns_of_numbers(names, head[later + 1 :]):
+            return later
+    return row
+
+
+def _is_filled(cell: str) -> bool:
+    return cell.strip().casefold() not in NUMBER_GAPS
+
+
+def _columns_of_numbers(header: Sequence[str], body: Sequence[Sequence[str]]) -> list[str]:
+    """The cells of `header` under which the first rows hold only numbers."""
+    names = []
+    for position, name in enumerate(header):
+        cells = [row[position] for row in body[:20] if position < len(row) and _is_filled(row[position])]
+        if _is_filled(name) and cells and all(_number(cell) is not None for cell in cells):
+            names.append(name)
+    return names
+
+
 def clean_names(names: Iterable[str], path: Path) -> list[str]:
     """Names without stray spaces or line breaks. Refuses one that is repeated."""
     cleaned = [unicodedata.normalize("NFC", name.strip()) for name in names]
@@ -74,14 +103,10 @@ def _number(cell: str) -> float | None:
 
 def _refuse_data_as_header(header: Sequence[str], body: Sequence[Sequence[str]], path: Path, below_title: bool) -> None:
     """A row is data if it has a number over every column of numbers, unless those count up as years and indices do."""
-    numbers = []
-    for position, name in enumerate(header):
-        cells = [row[position] for row in body[:20] if position < len(row)]
-        cells = [cell for cell in cells if cell.strip().casefold() not in NUMBER_GAPS]
-        if name.strip().casefold() not in NUMBER_GAPS and cells and all(_number(cell) is not None for cell in cells):
-            if (number := _number(name)) is None:
-                return
-            numbers.append(number)
+    names = _columns_of_numbers(header, body)
+    numbers = [number for number in map(_number, names) if number is not None]
+    if len(numbers) < len(names):
+        return
     steps = {later - earlier for earlier, later in pairwise(numbers)}
     if len(numbers) >= 3:
         count_up = min(steps) > 0 and (len(steps) == 1 or len(numbers) >= 10)

@@ -23,6 +23,7 @@ class _Format(Enum):
     WORKBOOK = auto()
 
 
+_BATCH_CELLS = 1 << 22
 _BY_FIRST_BYTES = {b"PAR1": _Format.PARQUET, b"PK\x03\x04": _Format.WORKBOOK, b"\xd0\xcf\x11\xe0": _Format.WORKBOOK}
 _BY_SUFFIX = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), _Format.JSON_LINES),
@@ -109,7 +110,7 @@ def read_batches(
     sheet: str | int | None = None,
     batch_rows: int = 65_536,
 ) -> Iterator[pl.DataFrame]:
-    """The rows of `read_raw`, `batch_rows` at a time, in flat memory for every format but workbooks.
+    """The rows of `read_raw`, `batch_rows` at a time or fewer if they are wide, in flat memory except for workbooks.
 
     A fault far into the file is raised when the reading gets there.
     """
@@ -118,9 +119,10 @@ def read_batches(
     pending = None
     for block in _blocks(Path(path).expanduser(), sep, encoding, sheet, batch_rows):
         pending = block if pending is None else pl.concat([pending, block])
-        while pending.height >= batch_rows:
-            yield pending.head(batch_rows)
-            pending = pending.slice(batch_rows)
+        size = min(batch_rows, max(1, _BATCH_CELLS // block.width))
+        while pending.height >= size:
+            yield pending.head(size)
+            pending = pending.slice(size)
     if pending is not None and pending.height:
         yield pending
 
