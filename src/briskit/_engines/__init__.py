@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: no scikit-learn and no frames."""

@@ -1,0 +1,138 @@
+"""Growing a tree, or a forest of them: the part that runs in Python."""
+
+from collections.abc import Callable, Sequence
+from math import frexp, ldexp
+
+import numpy as np
+from numpy.typing import NDArray
+
+from briskit._engines.trees.bootstrap import Bootstrap
+from briskit._engines.trees.growth import grow_best_first, grow_depth_first
+from briskit._engines.trees.pruning import prune
+from briskit._engines.trees.recipe import Recipe, Training
+from briskit._engines.trees.state import Growth
+from briskit._engines.trees.tree import Tree
+from briskit._engines.trees.workspace import Job, new_growth, plan, root_frame
+from briskit._runtime import run_tasks
+
+Weights = NDArray[np.float64]
+
+_MASS_BITS = 62
+_WHOLE_SUBTREE = 2**62
+_CELLS_WORTH_THREADS = 30_000  # rows x columns tried x trees
+_CELLS_WORTH_WATCHING = 2_000_000  # below this the fit ends before Ctrl-C would matter
+_MOST_WAVES = 12
+
+
+def grow_tree(training: Training, recipe: Recipe, seed: int, n_threads: int) -> Tree:
+    """One tree on all rows."""
+    return prune(Tree.join(_grow_in_pieces(training, recipe, seed, n_threads)), recipe.prune_alpha)
+
+
+def _grow_in_pieces(training: Training, recipe: Recipe, seed: int, n_threads: int) -> dict[str, Tree]:
+    """The top of the tree is split wave by wave, until there are enough subtrees to share among the threads."""
+    job, weights, n_rows = plan(training, recipe, n_threads), training.weights, len(training.targets.y)
+    n_threads, stop = _threads_for(job, 1, 1 if recipe.max_leaves else n_threads)
+    first = new_growth(job)
+    root = root_frame(_list_rows(first, job, weights), seed)
+    if n_threads == 1:
+        return {"": run_tasks(lambda *_: _grow_whole(first, job, root), 1, 1, stop=stop)[0]}
+
+    workers = [first, *(new_growth(job, rows_of=first) for _ in range(n_threads - 1))]
+    for worker in workers:
+        worker.weight_unit, worker.total_weight = first.weight_unit, first.total_weight
+    waiting, pieces = {"": root}, {}  # by path from the root: "0" is left and "1" right
+
+    def grow_pieces(paths: Sequence[str], node_budget: int) -> None:
+        def grow_piece(index: int, worker: int) -> None:
+            g, path = workers[worker], paths[index]
+            pieces[path] = _grow(g, job, waiting.pop(path), node_budget)
+            waiting.update(zip((path + "1", path + "0"), g.frames[: g.n_frames].copy(), strict=False))
+
+        run_tasks(grow_piece, len(paths), n_threads, stop=stop)
+
+    def rows_in(path: str) -> int:
+        return int(waiting[path]["end"] - waiting[path]["start"])
+
+    for _ in range(_MOST_WAVES):
+        grow_pieces([path for path in waiting if rows_in(path) > n_rows / (1.5 * n_threads)], node_budget=1)
+    grow_pieces(sorted(waiting, key=rows_in, reverse=True), _WHOLE_SUBTREE)
+    return pieces
+
+
+def grow_forest(
+    training: Training,
+    recipe: Recipe,
+    seeds: Sequence[int],
+    n_threads: int,
+    *,
+    bootstrap: Bootstrap | None = None,
+    reweigh: Callable[[Weights], Weights | None] | None = None,
+) -> list[Tree]:
+    """A tree for each seed: on all rows with their weights, or on a `bootstrap` sample whose counts `reweigh` may change."""
+    job, weights = plan(training, recipe, n_threads), training.weights
+    n_threads, stop = _threads_for(job, len(seeds), n_threads)
+    workers = [new_growth(job) for _ in range(min(n_threads, len(seeds)))]
+
+    def grow_one(index: int, worker: int) -> Tree:
+        g, seed = workers[worker], seeds[index]
+        if bootstrap is None:
+            n_samples = _list_rows(g, job, weights)
+        elif reweigh is not None:
+            n_samples = _list_rows(g, job, reweigh(bootstrap.counts(seed).astype(np.float64)))
+        else:
+            n_samples = bootstrap.fill(g.samples, job.labels, seed, mass=1 << _set_total_weight(g, bootstrap.n_draws))
+        tree = _grow_whole(g, job, root_frame(n_samples, seed))
+        return tree if job.stop[0] else prune(tree, recipe.prune_alpha)
+
+    return run_tasks(grow_one, len(seeds), n_threads, stop=stop, label="Growing trees")
+
+
+def _threads_for(job: Job, n_trees: int, n_threads: int) -> tuple[int, NDArray[np.int64] | None]:
+    """The threads worth using, and the stop flag if the fit is long enough to be watched."""
+    cells = len(job.labels) * job.rules.columns_to_try * n_trees
+    cost = job.n_channels * (1 if job.recipe.uses_ranks else 20)
+    return n_threads if cells > _CELLS_WORTH_THREADS else 1, job.stop if cells * cost > _CELLS_WORTH_WATCHING else None
+
+
+def _set_total_weight(g: Growth, total: float) -> int:
+    """Return the power of two that turns weights into masses: the highest at which their sum still fits."""
+    exponent = _MASS_BITS - frexp(total)[1]
+    g.total_weight, g.weight_unit = total, ldexp(1.0, -exponent)
+    return exponent
+
+
+def _list_rows(g: Growth, job: Job, weights: Weights | None) -> int:
+    """Make a sample of each row that has weight, and return their number."""
+    rows = np.arange(len(job.labels)) if weights is None else np.flatnonzero(weights)
+    samples = g.samples[: len(rows)]
+    if weights is None:
+        samples["row"], samples["label"], samples["mass"] = rows, job.labels, 1 << _set_total_weight(g, len(rows))
+    else:
+        masses = np.ldexp(weights[rows], _set_total_weight(g, weights.sum()))
+        samples["row"], samples["label"], samples["mass"] = rows, job.labels[rows], np.ceil(masses)
+    return len(rows)
+
+
+def _grow_whole(g: Growth, job: Job, root: NDArray[np.void]) -> Tree:
+    tree = _grow(g, job, root, _WHOLE_SUBTREE)
+    if job.recipe.max_leaves and not job.stop[0]:  # in order of growth, each left child just before its sibling
+        right = np.arange(tree.n_nodes) + tree.splits["right"]
+        tree = tree.rearranged(right - 1, right, tree.splits["right"] > 0)
+    return tree
+
+
+def _grow(g: Growth, job: Job, frame: NDArray[np.void], node_budget: int) -> Tree:
+    nodes = g.tree
+    g.frames[0] = frame
+    g.frames["parent"][0] = -1
+    g.n_frames, g.node_budget, nodes.n_nodes = 1, node_budget, 0
+    g.next_frame, g.n_frontier, g.n_leaves = 0, 0, 1
+    while not (grow_best_first if job.recipe.max_leaves else grow_depth_first)(g):
+        out_of_values = nodes.value_starts[nodes.n_nodes] + 2 * job.n_channels > len(nodes.values)
+        for name in ("values", "value_channels") if out_of_values else ("levels",):
+            full = getattr(nodes, name)
+            if len(full) >= 2**30:
+                raise MemoryError("This tree is too large. Limit it with max_depth or min_samples_leaf.")
+            setattr(nodes, name, np.concatenate([full, np.empty_like(full)]))
+    return Tree.copy_of(nodes, job.n_channels, has_levels=job.columns.most_levels > 0)

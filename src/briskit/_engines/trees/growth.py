@@ -1,0 +1,165 @@
+"""Growing a tree node by node: summarise the rows, find the best split, send the rows to the children."""
+
+from math import inf, nan
+
+from briskit._engines.trees.state import (
+    CATEGORICAL,
+    FLAG_BITS,
+    GAPS_FIRST,
+    GAPS_GO_LEFT,
+    NO_GAIN,
+    PERFECT_GAIN,
+    Growth,
+)
+from briskit._runtime.jit import kernel, routine
+from briskit._runtime.lanes import WIDTH, smaller, where
+from briskit._runtime.random import child_seed, random_below
+from briskit._runtime.structs import call, is_set, size, tail
+
+# Each use of a node's seed has a stream of its own. Counters from 0 up draw the columns.
+LEFT_STREAM, RIGHT_STREAM, VARIANT_STREAM, CUT_STREAM = -2, -3, -4, -5
+NO_ROOM = -1
+
+
+@kernel
+def grow_depth_first(g: Growth) -> bool:
+    """Grow the frames on the stack, up to the node budget. False asks for longer value arrays, and another call."""
+    while g.n_frames and g.tree.n_nodes < g.node_budget and not is_set(g.stop):
+        g.n_frames -= 1
+        if call(g.grow_node, g, g.n_frames) == NO_ROOM:
+            g.n_frames += 1
+            return False
+    return True
+
+
+@kernel
+def grow_best_first(g: Growth) -> bool:
+    """Always take the split that lowers the impurity most. The frontier is a heap of splits found and not yet taken."""
+    heap = g.frontier
+    while not is_set(g.stop):
+        outcome = call(g.grow_node, g, g.next_frame)
+        if outcome == NO_ROOM:
+            return False
+        if outcome:
+            at = g.n_frontier
+            g.n_frontier += 1
+            while at and heap[(at - 1) >> 1].value < g.decrease:
+                heap[at] = heap[(at - 1) >> 1]
+                at = (at - 1) >> 1
+            heap[at].value, heap[at].item = g.decrease, g.n_frames - 1
+        if g.next_frame and g.frames[g.next_frame].parent < 0:  # a left child: its sibling comes next
+            g.next_frame -= 1
+            continue
+        if g.n_frontier == 0 or g.n_leaves == g.rules.max_leaves:
+            break
+        g.n_leaves += 1
+        g.next_frame = heap[0].item
+        g.n_frontier -= 1
+        at, child = 0, 1
+        while child < g.n_frontier:
+            child += child + 1 < g.n_frontier and heap[child + 1].value > heap[child].value
+            if heap[child].value <= heap[g.n_frontier].value:
+                break
+            heap[at] = heap[child]
+            at, child = child, 2 * child + 1
+        heap[at] = heap[g.n_frontier]
+    return True
+
+
+@routine
+def grow_node(g: Growth, frame_index: int) -> int:
+    """Append the frame's node to the tree. If it splits, push its right and then its left child, and return 1."""
+    node, best, rules, tree = g.node, g.best, g.rules, g.tree
+    frame, index = g.frames[frame_index], tree.n_nodes
+    start, end, depth = frame.start, frame.end, frame.depth
+    n_values, n_levels = tree.value_starts[index], 0
+    if n_values + 2 * (rules.n_classes + rules.n_targets) > size(tree.values):
+        return NO_ROOM
+    if g.order_levels:
+        n_levels = tree.level_starts[index]
+        if n_levels + g.columns.most_levels > size(tree.levels):
+            return NO_ROOM
+        tree.level_starts[index + 1] = n_levels
+    if frame.parent >= 0:
+        tree.splits[frame.parent].right = index - frame.parent
+
+    half = (depth & 1) * g.stream_length
+    node.samples = tail(g.samples, half + start)
+    node.spare = tail(g.samples, g.stream_length - half + start)
+    node.entries = tail(g.entries, g.stream_length - half + start)
+    node.streams = tail(g.streams, start)
+    node.n_rows, node.seed, node.lower, node.upper = end - start, frame.seed, frame.lower, frame.upper
+    call(g.summarise, g, n_values)
+    if g.constrain:
+        call(g.constrain, g, n_values)
+    weight = node.mass * g.weight_unit
+    statistics, split = tree.statistics[index], tree.splits[index]
+    statistics.weight, statistics.impurity, statistics.n_rows = weight, node.impurity, end - start
+    split.threshold, split.column, split.right = nan, 0, 0
+    tree.value_starts[index + 1] = n_values + node.n_values
+    tree.n_nodes = index + 1
+
+    if node.loss <= 0 or end - start < rules.min_rows_to_split or depth >= rules.max_depth:
+        return 0
+    call(g.find_split, g, 0)
+    g.decrease = best.gain * (1 / PERFECT_GAIN) * node.impurity * (weight / g.total_weight)
+    if best.gain < 0 or g.decrease * (1 + 1e-9) < rules.min_decrease:
+        return 0
+
+    best.flags = 0
+    middle = start + call(best.route, g, n_levels)
+    # Gaps that the node's rows did not show follow the heavier child.
+    gaps_go_left = where(best.has_gaps, best.variant == GAPS_FIRST, best.left_mass > node.mass - best.left_mass)
+    split.threshold = best.threshold
+    split.column = best.column << FLAG_BITS | where(best.flags, best.flags, gaps_go_left * GAPS_GO_LEFT)
+    if not rules.keep_inner_values:
+        tree.value_starts[index + 1] = n_values
+    right, left = g.frames[g.n_frames], g.frames[g.n_frames + 1]
+    right.start, right.end, right.parent, right.seed = middle, end, index, child_seed(node.seed, RIGHT_STREAM)
+    left.start, left.end, left.parent, left.seed = start, middle, -1, child_seed(node.seed, LEFT_STREAM)
+    left.depth = right.depth = depth + 1
+    left.lower = right.lower = -inf
+    left.upper = right.upper = inf
+    if g.bound_children:
+        call(g.bound_children, g, n_values + node.n_values)
+    g.n_frames += 2
+    return 1
+
+
+@routine
+def find_split(g: Growth, _: int) -> int:
+    """Draw columns without replacement and search them; go past the quota only while none has split the node."""
+    node, batch, best = g.node, g.batch, g.best
+    order, swaps, kinds = g.column_order, g.swaps, g.columns.kinds
+    columns, variants = batch.columns, batch.variants
+    n_columns, quota, seed = g.columns.n_columns, g.rules.columns_to_try, node.seed
+    n_targets = node.end_target - node.first_target
+    best.gain, node.has_row_losses, g.n_doubtful = NO_GAIN, False, 0
+    n_drawn = n_lanes = n_variants = variant = column = categorical = priority = 0
+    while True:
+        if variant == n_variants:
+            pick = n_drawn + random_below(seed, n_drawn, n_columns - n_drawn)
+            column, order[pick], swaps[n_drawn] = order[pick], order[n_drawn], pick
+            n_drawn += 1
+            variant, n_variants = 0, 1 + kinds[column]
+            if kinds[column] == CATEGORICAL:
+                n_variants = where(node.n_weights == 2, 1, smaller(n_targets, g.rules.most_variants))
+        columns[n_lanes], variants[n_lanes] = column, variant
+        categorical |= (kinds[column] == CATEGORICAL) << n_lanes
+        n_lanes += 1
+        variant += 1
+        quota_met = n_drawn >= quota and variant == n_variants
+        if n_lanes == WIDTH or quota_met:
+            batch.n_lanes, batch.categorical, batch.priority = n_lanes, categorical, priority
+            if g.order_levels:
+                call(g.order_levels, g, 0)
+            call(g.search, g, 0)
+            n_lanes, categorical, priority = 0, 0, priority + 2 * WIDTH
+            if quota_met or best.gain >= PERFECT_GAIN or is_set(g.stop):
+                if g.n_doubtful:
+                    call(g.refine, g, 0)
+                if best.gain >= 0 or n_drawn == n_columns or is_set(g.stop):
+                    break
+    for drawn in range(n_drawn):  # so that no node's draws depend on those of another
+        order[swaps[drawn]] = swaps[drawn]
+    return 0

@@ -1,0 +1,91 @@
+"""Predicting with a list of trees: rows in blocks, blocks on threads."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from briskit._engines.trees import walking
+from briskit._engines.trees.tree import Tree
+from briskit._runtime import count_threads, run_tasks
+
+_CELLS_IN_A_BLOCK = 1 << 19
+_WALKS_IN_A_BLOCK = 1 << 22  # rows x trees: a fraction of a second, for Ctrl-C
+_WALKS_WORTH_THREADS = 1 << 13
+
+_NO_FLOATS, _NO_INTEGERS = np.zeros(0), np.zeros(0, np.int32)
+_thread = threading.local()
+
+
+class Predictor:
+    """`X` is a float array of any layout or a CSR matrix, with the columns that the trees were grown on."""
+
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        self.trees = trees
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.trees,)  # addresses do not travel
+
+    @cached_property
+    def _nodes(self) -> tuple[NDArray[np.int64], list[Any], bool]:
+        """Their addresses, the structs that keep those valid, and whether any tree may split on a category."""
+        nodes = [tree.nodes for tree in self.trees]
+        has_categories = any(len(tree.level_starts) for tree in self.trees)
+        return np.array([each.address for each in nodes], np.int64), nodes, has_categories
+
+    def mean_values(self, X: Any, n_jobs: int | None) -> NDArray[np.float64]:
+        """The mean over the trees of each row's leaf value, as (rows, channels)."""
+        totals = np.zeros((X.shape[0], self.trees[0].n_channels))
+        self._in_blocks(X, n_jobs, lambda block, rows, gaps: self._walk(block, gaps, totals[rows], _NO_INTEGERS))
+        totals /= len(self.trees)
+        return totals
+
+    def leaves(self, X: Any, n_jobs: int | None) -> NDArray[np.int32]:
+        """The node that each row ends in, as (rows, trees)."""
+        leaves = np.empty((X.shape[0], len(self.trees)), np.int32)
+        self._in_blocks(X, n_jobs, lambda block, rows, gaps: self._walk(block, gaps, _NO_FLOATS, leaves[rows]))
+        return leaves
+
+    def _walk(self, block: np.ndarray, has_gaps: bool, totals: np.ndarray, leaves: np.ndarray) -> None:
+        if (walk := getattr(_thread, "walk", None)) is None:
+            walk = _thread.walk = walking.Walk(
+                walkers=np.empty(walking.WALKERS, walking.WALKER), reached=np.empty(walking.WALKERS, np.int32)
+            )
+        addresses, _, has_categories = self._nodes
+        walk.advance = walking.advance if has_gaps or has_categories else walking.advance_on_numbers
+        walk.trees, walk.rows, walk.n_columns = addresses, block, block.shape[1]
+        walk.totals, walk.leaves = totals, leaves
+        walking.walk_rows(walk, len(block), totals.size // len(block))
+        del walk.rows, walk.totals, walk.leaves
+
+    def _in_blocks(self, X: Any, n_jobs: int | None, walk: Callable[[np.ndarray, slice, bool], None]) -> None:
+        (n_rows, n_columns), n_trees = X.shape, len(self.trees)
+        n_threads = count_threads(n_jobs) if n_rows * n_trees > _WALKS_WORTH_THREADS else 1
+        most_rows = max(1, min(_CELLS_IN_A_BLOCK // n_columns, _WALKS_IN_A_BLOCK // n_trees))
+        n_blocks = min(n_rows, n_threads * -(-n_rows // (most_rows * n_threads)))
+        scratch: dict[int, np.ndarray] = {}
+
+        def walk_block(index: int, worker: int) -> None:
+            rows = slice(index * n_rows // n_blocks, (index + 1) * n_rows // n_blocks)
+            if isinstance(X, np.ndarray):
+                block = np.require(X[rows], np.float64, "CA")
+                walk(block, rows, _has_gaps(block))
+                return
+            # Sparse rows pass through one small dense block, of which only their own cells are ever written.
+            if worker not in scratch:
+                scratch[worker] = np.zeros((-(-n_rows // n_blocks), n_columns))
+            starts, block = X.indptr[rows.start : rows.stop + 1], scratch[worker][: rows.stop - rows.start]
+            stored = slice(starts[0], starts[-1])
+            cells = np.repeat(np.arange(len(block)) * n_columns, np.diff(starts)) + X.indices[stored]
+            block.put(cells, X.data[stored])
+            walk(block, rows, _has_gaps(X.data[stored]))
+            block.put(cells, 0.0)
+
+        run_tasks(walk_block, n_blocks, n_threads)
+
+
+def _has_gaps(values: np.ndarray) -> bool:
+    return bool(np.count_nonzero(np.isnan(values)))

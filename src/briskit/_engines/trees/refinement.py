@@ -1,0 +1,77 @@
+"""Making the bucket search exact: a column is sorted only if a cut inside one of its slots could still win.
+
+Dividing rows further never raises the loss. So no cut inside a slot gains more than the rows before the slot do, plus
+those after it, plus the whole loss of the slot's own rows. Few columns pass that test.
+"""
+
+from math import log
+
+from briskit._engines.trees.state import CATEGORICAL, PERFECT_GAIN, Growth
+from briskit._runtime.jit import routine
+from briskit._runtime.lanes import WIDTH, float_lanes, int64_lanes, lane_of, larger, load, to_float, where
+from briskit._runtime.structs import call, is_set, tail
+
+_LOSS_STEPS = 2.0**60  # the node's whole loss, in its stream
+
+
+@routine
+def add_row_losses(g: Growth, _: int) -> int:
+    """Fill the stream after the node's last channel with each row's share of the loss, rounded up."""
+    node, logarithmic = g.node, g.rules.logarithmic
+    if node.has_row_losses:
+        return 0
+    node.has_row_losses = True
+    samples, means, scale = node.samples, node.means, _LOSS_STEPS / node.loss
+    losses = tail(node.streams, (node.n_channels - node.n_weights) * g.stream_length)
+    purity = 1 - node.loss / node.mass
+    for i in range(node.n_rows):
+        mass, loss = samples[i].mass, 0.0
+        if g.rules.n_classes:
+            share = means[node.channel_of[samples[i].label] // WIDTH]
+            loss = mass * (-log(share) if logarithmic else 1 - 2 * share + purity)
+        for target in range(g.rules.n_targets):
+            found, expected = node.streams[target * g.stream_length + i], mass * means[1 + target]
+            if not logarithmic:
+                loss += (found - expected) * (found - expected) / mass
+            else:
+                loss += expected - found + (found * log(found / expected) if found else 0.0)
+        losses[i] = int(larger(loss * scale, 0.0)) + 1
+    return 0
+
+
+@routine
+def note_doubts(g: Growth, coarse: int) -> int:
+    """List those of the `coarse` lanes whose bound reaches the best gain so far."""
+    if not coarse:
+        return 0
+    node, batch = g.node, g.batch
+    bound, before, losses_before = float_lanes(0.0), float_lanes(0.0), int64_lanes(0)
+    for slot in range(batch.n_slots):
+        losses = load(batch.sums, slot * batch.stride + node.n_channels * WIDTH)
+        left_mass = load(batch.left_masses, slot * WIDTH)
+        parts_rows = (left_mass > 0) & (left_mass < node.mass)
+        after = where(parts_rows, load(batch.right_gains, slot * WIDTH), 0.0)
+        bound = larger(before + after + to_float(losses - losses_before) * (node.loss / _LOSS_STEPS), bound)
+        before, losses_before = where(parts_rows, load(batch.left_gains, slot * WIDTH), 0.0), losses
+    bound = bound * (PERFECT_GAIN / node.loss * (1 + 1e-9)) + 1.0 - load(batch.penalties, 0)
+    for lane in range(batch.n_lanes):
+        doubt = g.doubtful[g.n_doubtful]
+        doubt.column, doubt.variant, doubt.bound = batch.columns[lane], batch.variants[lane], lane_of(bound, lane)
+        doubt.priority = batch.priority + 2 * lane - 1  # ahead of its own coarse cut, since it may tie at a lower one
+        g.n_doubtful += coarse >> lane & (doubt.bound >= g.best.gain)
+    return 0
+
+
+@routine
+def refine(g: Growth, _: int) -> int:
+    batch = g.batch
+    for index in range(g.n_doubtful):
+        doubt = g.doubtful[index]
+        if doubt.bound >= g.best.gain and not is_set(g.stop):
+            batch.columns[0], batch.variants[0], batch.priority = doubt.column, doubt.variant, doubt.priority
+            batch.categorical = g.columns.kinds[doubt.column] == CATEGORICAL
+            if g.order_levels:
+                call(g.order_levels, g, 0)
+            call(g.sweep, g, 0)
+    g.n_doubtful = 0
+    return 0

@@ -1,0 +1,30 @@
+"""Tiny fits that between them use every kernel of the tree engine."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from briskit._engines.trees.bootstrap import Bootstrap
+from briskit._engines.trees.grower import grow_forest
+from briskit._engines.trees.prediction import Predictor
+from briskit._engines.trees.recipe import Loss, Recipe, Targets, Training
+
+
+def compilations() -> list[Callable[[], None]]:
+    X, y = np.eye(2), np.arange(2).reshape(2, 1)
+    numbers, levels = np.zeros(2, np.int64), np.full(2, 2)
+    classes, quantities = Targets(y, n_classes=(2,)), Targets(y.astype(np.float64))
+    jobs = [
+        (Training(X, numbers, classes), Recipe(Loss.GINI, 2)),
+        (Training(X, levels, classes), Recipe(Loss.ENTROPY, 2, max_leaves=2, prune_alpha=0.1)),
+        (Training(X, numbers, quantities), Recipe(Loss.SQUARED_ERROR, 2, random_cuts=True, directions=np.ones(2))),
+        (Training(X, numbers, quantities), Recipe(Loss.ABSOLUTE_ERROR, 2, random_cuts=True)),
+        (Training(sparse.csc_array(X), numbers, classes), Recipe(Loss.GINI, 2)),
+    ]
+
+    def fit_and_predict(training: Training, recipe: Recipe) -> None:
+        Predictor(grow_forest(training, recipe, [0], 1, bootstrap=Bootstrap(2, 8))).mean_values(X, n_jobs=1)
+
+    return [partial(fit_and_predict, *job) for job in jobs]

@@ -1,0 +1,49 @@
+"""What all of briskit's estimators have in common."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from briskit._errors import InputError
+from briskit._parameters import Choice
+from briskit._table import Matrix, Schema
+
+
+class Estimator(BaseEstimator):
+    """A scikit-learn estimator that remembers its table's schema, and can go into a model file."""
+
+    _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {}
+    # A model file stores True for a callable in these parameters, since predicting does not need it.
+    _callables_used_only_in_fit: ClassVar[tuple[str, ...]] = ()
+
+    def _fitted_state(self) -> dict[str, Any]:
+        """What the model is: dicts, lists, JSON scalars, arrays and other estimators."""
+        raise NotImplementedError
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        """Take on a state from a file. Raise ValueError on any shape or index that `_fitted_state` could not give."""
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        for name, choices in self._choices.items():
+            value = getattr(self, name)
+            if not any(choice.allows(value) for choice in choices):
+                allowed = " or ".join(choice.description for choice in choices)
+                raise InputError(f"The {name!r} parameter of {type(self).__name__} must be {allowed}. Got {value!r}.")
+
+    def _forget_fit(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+
+    def _adopt_schema(self, schema: Schema) -> None:
+        self._schema, self.n_features_in_ = schema, schema.n_columns
+        if schema.names is not None:
+            self.feature_names_in_ = schema.names
+
+    def _encode(self, X: Any) -> Matrix:
+        """`X` at prediction."""
+        if "n_features_in_" not in vars(self):
+            check_is_fitted(self)
+        return self._schema.encode(X, type(self).__name__)

@@ -1,0 +1,45 @@
+"""What a parameter may be. An estimator lists, for each of its parameters, the choices that it allows."""
+
+from collections.abc import Callable
+from math import inf
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Choice(NamedTuple):
+    description: str
+    allows: Callable[[Any], Any]
+
+
+def whole(least: float = -inf, most: float = inf) -> Choice:
+    bounds = f" in [{least}, {most}]" if most < inf else f" from {least} up" if least > -inf else ""
+    return Choice(f"an int{bounds}", lambda value: isinstance(value, Integral) and least <= int(value) <= most)
+
+
+def number(interval: str, *, ints: bool = True) -> Choice:
+    """`interval` is written as in "(0, 1]". Where an int would mean a count and a float a share, `ints` is False."""
+    low, high = map(float, interval[1:-1].split(","))
+
+    def allows(value: Any) -> bool:
+        if not isinstance(value, Real) or (not ints and isinstance(value, Integral)):
+            return False
+        return low < float(value) < high or (value, interval[0]) == (low, "[") or (value, interval[-1]) == (high, "]")
+
+    return Choice(f"a float in {interval}", allows)
+
+
+def one_of(*options: str) -> Choice:
+    return Choice(", ".join(map(repr, options)), lambda value: isinstance(value, str) and value in options)
+
+
+def instance_of(description: str, *types: type) -> Choice:
+    return Choice(description, lambda value: isinstance(value, types))
+
+
+NONE = Choice("None", lambda value: value is None)
+BOOLEAN = instance_of("True, False", bool, np.bool_)
+CALLABLE = Choice("a callable", callable)
+RANDOM_STATE = (whole(0, 2**32 - 1), instance_of("a numpy.random.RandomState", np.random.RandomState), NONE)
+N_JOBS = (Choice("an int other than 0", lambda value: isinstance(value, Integral) and value != 0), NONE)

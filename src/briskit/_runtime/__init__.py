@@ -1,0 +1,6 @@
+"""What every engine stands on. Only `jit`, `structs`, `lanes` and `random` import Numba."""
+
+from briskit._runtime.pool import count_threads, run_tasks, threads
+from briskit._runtime.progress import on_first_compile, progress_to, report_progress
+
+__all__ = ["count_threads", "on_first_compile", "progress_to", "report_progress", "run_tasks", "threads"]

@@ -1,0 +1,15 @@
+"""Ensembles."""
+
+from typing import TYPE_CHECKING
+
+from briskit._mirror import mirror
+
+if TYPE_CHECKING:
+    from briskit.ensemble._forest import RandomForestClassifier as RandomForestClassifier
+    from briskit.ensemble._forest import RandomForestRegressor as RandomForestRegressor
+    from briskit.ensemble._forest import ExtraTreesClassifier as ExtraTreesClassifier
+    from briskit.ensemble._forest import ExtraTreesRegressor as ExtraTreesRegressor
+
+_FORESTS = ("RandomForestClassifier", "RandomForestRegressor", "ExtraTreesClassifier", "ExtraTreesRegressor")
+
+__getattr__, __dir__ = mirror(__name__, own=dict.fromkeys(_FORESTS, "._forest"))

@@ -1,0 +1,282 @@
+"""Fitting a forest: many trees, each on its own sample of the rows, whose predictions are averaged."""
+
+import sys
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from copy import copy
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from briskit._engines.trees import out_of_bag
+from briskit._engines.trees.bootstrap import Bootstrap
+from briskit._engines.trees.grower import grow_forest
+from briskit._engines.trees.packing import pack_trees, unpack_trees
+from briskit._engines.trees.prediction import Predictor
+from briskit._engines.trees.tree import Tree
+from briskit._errors import InputError
+from briskit._parameters import BOOLEAN, CALLABLE, N_JOBS, NONE, Choice, number, whole
+from briskit._runtime import count_threads, progress_to
+from briskit._table import class_weights_by_row
+from briskit.tree._base import MOST_ROWS, Examples, TreeModel
+from briskit.tree._cart import MOST_SEEDS, SingleTree
+
+_MOST_DRAWS = 100_000_000  # beyond one for each row
+_OUT_OF_BAG_RESULTS = (
+    "oob_score_",
+    "oob_prediction_",
+    "oob_decision_function_",
+    "oob_importances_",
+    "oob_importances_std_",
+)
+
+
+class Sampling(NamedTuple):
+    """With a tree's seed, this gives back the rows that it learned from. `n_draws` is None without a bootstrap."""
+
+    n_rows: int
+    n_draws: int | None
+    weights: NDArray[np.float64] | None
+
+    def rows(self) -> NDArray[np.intp]:
+        """Those that can be drawn."""
+        return np.arange(self.n_rows) if self.weights is None else np.flatnonzero(self.weights)
+
+    def bootstrap(self) -> Bootstrap | None:
+        if self.n_draws is None:
+            return None
+        weights = None if self.weights is None else self.weights[self.weights > 0]
+        return Bootstrap(self.n_rows if weights is None else len(weights), self.n_draws, weights)
+
+
+@dataclass(eq=False, repr=False)
+class _Size:
+    n_estimators: int = 100  # the one parameter that may be given by position
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Forest(TreeModel, _Size):
+    bootstrap: bool = True
+    max_samples: int | float | None = None
+    oob_score: bool | Callable[[Any, Any], float] = False
+    oob_importances: bool = False
+    n_jobs: int | None = None
+    verbose: int = 0
+    warm_start: bool = False
+
+    _member: ClassVar[type[SingleTree]]
+    _callables_used_only_in_fit: ClassVar[tuple[str, ...]] = ("oob_score",)
+    _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
+        **TreeModel._choices,
+        "n_estimators": (whole(1),),
+        "bootstrap": (BOOLEAN,),
+        "max_samples": (whole(1), number("(0, inf)", ints=False), NONE),
+        "oob_score": (BOOLEAN, CALLABLE),
+        "oob_importances": (BOOLEAN,),
+        "n_jobs": N_JOBS,
+        "verbose": (whole(0), BOOLEAN),
+        "warm_start": (BOOLEAN,),
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the forest on a table, which may hold text categories and gaps, or on a sparse matrix."""
+        members = list(getattr(self, "estimators_", [])) if self.warm_start else []
+        class_weight = getattr(self, "class_weight", None)
+        balances_each_tree = isinstance(class_weight, str) and class_weight == "balanced_subsample"
+        if balances_each_tree:
+            class_weight = None if self.bootstrap else "balanced"
+        everything = self._read(X, y, sample_weight, class_weight, self._schema if members else None)
+        if everything.targets.y.shape[1] == 1 and len(getattr(y, "shape", None) or np.asarray(y).shape) == 2:
+            message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        examples, sampling = everything.with_weight(), self._sampling_of(everything)
+        if members:
+            self._check_warm_start(examples)
+
+        def balance(counts: NDArray[np.float64]) -> NDArray[np.float64] | None:
+            return class_weights_by_row("balanced", examples.classes, examples.targets.y, counts)
+
+        seeds = (
+            check_random_state(self.random_state).randint(MOST_SEEDS, size=self.n_estimators).tolist()[len(members) :]
+        )
+        with progress_to(_print_progress) if self.verbose else nullcontext():
+            trees = grow_forest(
+                examples.training(),
+                self._recipe(examples, random_cuts=self._member.splitter == "random", exact=False),
+                seeds,
+                count_threads(self.n_jobs),
+                bootstrap=sampling.bootstrap(),
+                reweigh=balance if balances_each_tree else None,
+            )
+        self._adopt(examples.schema, examples.classes, examples.targets.y.shape[1])
+        self._adopt_trees(members, trees, seeds, sampling)
+        if self.oob_score or self.oob_importances:
+            self._judge_out_of_bag(everything)
+        self._after_fit(examples)
+        return self
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """The number of the leaf that each row ends in, as (rows, trees)."""
+        X = self._encode(X)
+        return self._predictor().leaves(X, self.n_jobs).astype(np.intp)
+
+    def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
+        """The trees' `decision_path` matrices side by side, and the column at which each begins."""
+        paths = [member.tree_.paths_to(leaves) for leaves, member in zip(self.apply(X).T, self, strict=True)]
+        return sparse.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the impurity that the splits remove, averaged over the trees."""
+        check_is_fitted(self)
+        total = sum((member.feature_importances_ for member in self), np.zeros(self.n_features_in_))
+        return total / (total.sum() or 1)
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
+        """The rows that each tree learned from, in order, each as often as it was drawn."""
+        check_is_fitted(self)
+        rows, bootstrap = self._sampling.rows().astype(np.int32), self._sampling.bootstrap()
+        return [rows.repeat(bootstrap.counts(member.random_state) if bootstrap else 1) for member in self]
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Any:
+        return iter(self.estimators_)
+
+    def _predictor(self) -> Predictor:
+        """Follows `estimators_`, which users slice and merge."""
+        trees = [member.tree_._tree for member in self.estimators_]
+        if trees != self._last_predictor.trees:
+            self._check_members()
+            self._last_predictor = Predictor(trees)
+        return self._last_predictor
+
+    def _check_members(self) -> None:
+        if not self.estimators_ or any(
+            member._schema != self._schema or member.tree_._tree.n_channels != self._n_channels() for member in self
+        ):
+            raise InputError(
+                "estimators_ must hold trees that were grown on the forest's columns, categories and classes."
+            )
+
+    def _after_fit(self, examples: Examples) -> None:
+        """Keep whatever else a kind of forest needs of its training set."""
+
+    def _sampling_of(self, examples: Examples) -> Sampling:
+        n_rows, weights = len(examples.targets.y), examples.weights
+        if not self.bootstrap:
+            if self.max_samples is not None:
+                raise InputError(
+                    "max_samples cannot be set if bootstrap=False. Set bootstrap=True or max_samples=None."
+                )
+            if self.oob_score or self.oob_importances:
+                raise InputError("Out of bag estimation only available if bootstrap=True.")
+            return Sampling(n_rows, None, weights)
+        if self.max_samples is None:
+            return Sampling(n_rows, n_rows if weights is None else int(np.count_nonzero(weights)), weights)
+        total = n_rows if weights is None else weights.sum()
+        n_draws = self.max_samples if isinstance(self.max_samples, Integral) else max(1, self.max_samples * total)
+        if n_draws > n_rows + _MOST_DRAWS:
+            raise InputError(f"max_samples={self.max_samples} asks for {n_draws:g} draws a tree. Give a smaller count.")
+        if n_draws < 10 and not isinstance(self.max_samples, Integral):
+            message = (
+                f"max_samples={self.max_samples} of a total weight of {total:g} is only {int(n_draws)} rows a tree."
+            )
+            warnings.warn(f"{message} Give a count instead.", stacklevel=3)
+        return Sampling(n_rows, int(n_draws), weights)
+
+    def _check_warm_start(self, examples: Examples) -> None:
+        if self.n_estimators < len(self):
+            raise InputError(
+                f"With warm_start, n_estimators={self.n_estimators} must be at least the {len(self)} trees grown."
+            )
+        same_classes = all(map(np.array_equal, examples.classes, self._classes))
+        if not same_classes or examples.targets.y.shape[1] != self.n_outputs_:
+            raise InputError("With warm_start, y must have the same outputs and classes as before.")
+        if self.n_estimators == len(self):
+            warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3)
+
+    def _adopt_trees(self, members: list[SingleTree], trees: list[Tree], seeds: list[int], sampling: Sampling) -> None:
+        self.estimator_ = self._member(**{field.name: getattr(self, field.name) for field in fields(TreeModel)})
+        fitted = copy(self.estimator_)
+        # As in scikit-learn, a member's classes are the positions of the forest's.
+        fitted._adopt(self._schema, [np.arange(len(each), dtype=np.float64) for each in self._classes], self.n_outputs_)
+        for tree, seed in zip(trees, seeds, strict=True):
+            members.append(member := object.__new__(self._member))
+            vars(member).update(vars(fitted), random_state=seed)
+            member._adopt_tree(tree)
+        self.estimators_, self._sampling = members, sampling
+        self._last_predictor = Predictor([member.tree_._tree for member in members])
+
+    def _judge_out_of_bag(self, examples: Examples) -> None:
+        X = examples.X if isinstance(examples.X, np.ndarray) else examples.X.tocsr()
+        trees, seeds = self._last_predictor.trees, [member.random_state for member in self]
+        counted, bootstrap, n_threads = self._sampling.rows(), self._sampling.bootstrap(), count_threads(self.n_jobs)
+        assert bootstrap is not None
+        is_counted = np.zeros(X.shape[0], np.bool_)
+        is_counted[counted] = True
+
+        def unseen_counted_rows(tree: int) -> NDArray[np.intp]:
+            return counted[bootstrap.counts(seeds[tree]) == 0]
+
+        def unseen_rows(tree: int) -> NDArray[np.intp]:
+            return np.append(unseen_counted_rows(tree), np.flatnonzero(~is_counted))
+
+        if self.oob_score:
+            values = out_of_bag.mean_values(trees, X, unseen_rows, n_threads)
+            is_scored = is_counted & ~np.isnan(values[:, 0])
+            if n_unscored := len(counted) - np.count_nonzero(is_scored):
+                message = f"Some inputs do not have OOB scores: every tree saw {n_unscored} of the rows."
+                warnings.warn(f"{message} They are NaN, and left out of oob_score_. Grow more trees.", stacklevel=3)
+            self._keep_out_of_bag_values(values)
+            y = examples.targets.y[is_scored]
+            self.oob_score_ = self._score_out_of_bag(y, values[is_scored]) if len(y) else np.nan
+        if self.oob_importances:
+            losses = out_of_bag.permutation_losses(trees, seeds, X, examples.targets, unseen_counted_rows, n_threads)
+            self.oob_importances_, self.oob_importances_std_ = losses.mean(axis=0), losses.std(axis=0)
+
+    def _keep_out_of_bag_values(self, values: NDArray[np.float64]) -> None:
+        raise NotImplementedError
+
+    def _score_out_of_bag(self, y: np.ndarray, values: NDArray[np.float64]) -> float:
+        raise NotImplementedError
+
+    def _fitted_state(self) -> dict[str, Any]:
+        return super()._fitted_state() | {
+            "trees": pack_trees(self._predictor().trees),
+            "seeds": np.array([member.random_state for member in self], np.int64),
+            "sampling": self._sampling._asdict(),
+            "out_of_bag": {name: getattr(self, name) for name in _OUT_OF_BAG_RESULTS if hasattr(self, name)},
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        super()._restore(state)
+        n_rows, n_draws, weights = sampling = Sampling(**state["sampling"])
+        if not whole(1, MOST_ROWS).allows(n_rows) or not (
+            n_draws is None or whole(1, n_rows + _MOST_DRAWS).allows(n_draws)
+        ):
+            raise ValueError("the forest's sample sizes are out of range")
+        if weights is not None:
+            is_vector = weights.shape == (n_rows,) and weights.dtype == np.float64
+            if not (is_vector and weights.min() >= 0 and 0 < weights.sum() < np.inf):
+                raise ValueError("the forest's row weights are out of range")
+        trees = unpack_trees(state["trees"], self._schema.n_levels, self._n_channels())
+        self._adopt_trees([], trees, state["seeds"].astype(np.int64, casting="safe").tolist(), sampling)
+        vars(self).update({name: value for name, value in state["out_of_bag"].items() if name in _OUT_OF_BAG_RESULTS})
+
+
+def _print_progress(label: str, done: int, total: int) -> None:
+    print(f"\r{label}: {done} of {total}", end="\n" * (done == total), file=sys.stderr)
