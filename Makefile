@@ -23,7 +23,7 @@ bench: .venv/has-bench
 clean:
 	rm -rf .venv build
 
-# The order-only prerequisite is pip, not python: a `venv` that failed half-way leaves a python behind.
+# pip marks the environment as made, since a `venv` that failed half-way leaves a python behind.
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 

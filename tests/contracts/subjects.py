@@ -1,0 +1,85 @@
+"""Finds every estimator that briskit exports as its own, and makes small instances and tables to try them on."""
+
+import pkgutil
+from importlib import import_module
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, is_classifier
+
+import briskit
+
+MACHINERY = {"cli", "io", "workflows"}  # their public names are exported from the top
+
+
+def _own_names():
+    """Each name of ours, with the public module that exports it. Mirrored modules have no file, so none is met."""
+    packages = [found.name for found in pkgutil.iter_modules(briskit.__path__)]
+    public = [import_module(f"briskit.{name}") for name in packages if name[0] != "_" and name not in MACHINERY]
+    return {
+        name: module
+        for module in (briskit, *public)
+        for name in module.__all__
+        if getattr(getattr(module, name), "__module__", "").startswith("briskit.")
+    }
+
+
+MODULE_OF_NAME = _own_names()
+OWN = {name: getattr(module, name) for name, module in MODULE_OF_NAME.items()}
+ESTIMATORS = [value for value in OWN.values() if isinstance(value, type) and issubclass(value, BaseEstimator)]
+
+# A workflow fits many models in one `fit`, so it gets smaller tables and skips checks that repeat a fit many times.
+WORKFLOWS = [cls for cls in ESTIMATORS if cls.__module__.startswith("briskit.workflows")]
+LEARNERS = [cls for cls in ESTIMATORS if cls not in WORKFLOWS]
+
+QUICK = {"n_estimators": 6, "effort": "quick", "random_state": 0}
+METHODS = ("predict", "predict_proba", "decision_function", "transform")
+
+
+def each(classes):
+    return pytest.mark.parametrize("cls", classes, ids=lambda cls: cls.__name__)
+
+
+def quick(cls, **parameters):
+    """A seeded instance that fits fast, with those of `parameters` that the class takes."""
+    known = cls().get_params()
+    return cls(**{name: value for name, value in (QUICK | parameters).items() if name in known})
+
+
+def target_for(cls, signal):
+    return np.digitize(signal, np.quantile(signal, [1 / 3, 2 / 3])) if is_classifier(cls()) else signal
+
+
+def numbers(cls, rows=120):
+    draw = np.random.default_rng(0)
+    X = draw.normal(size=(rows, 6))
+    return X, target_for(cls, X[:, 0] - X[:, 1] * X[:, 2] + draw.normal(0, 0.3, rows))
+
+
+def mixed(cls, rows=150):
+    """Columns as lists with None for a gap, in which the town matters most, and not in alphabetical order."""
+    draw = np.random.default_rng(0)
+    town = draw.integers(4, size=rows)
+    size, rooms = draw.normal(size=rows), draw.integers(1, 6, rows)
+    columns = {
+        "size": size.tolist(),
+        "town": np.array(["Ayr", "Bath", "Cork", "Derry"])[town].tolist(),
+        "rooms": rooms.tolist(),
+        "lift": (draw.random(rows) < 0.5).tolist(),
+    }
+    for name in ("size", "town", "rooms"):
+        for row in draw.choice(rows, 8):
+            columns[name][row] = None
+    return columns, target_for(cls, np.array([6, 0, 9, 3])[town] + 0.5 * size + 0.1 * rooms)
+
+
+def answers(model, X):
+    return {method: np.asarray(getattr(model, method)(X)) for method in METHODS if hasattr(model, method)}
+
+
+def assert_same(actual, expected):
+    """The same bits from the same methods."""
+    assert expected
+    assert actual.keys() == expected.keys()
+    for method, values in expected.items():
+        np.testing.assert_array_equal(actual[method], values, err_msg=method, strict=True)
