@@ -1,0 +1,143 @@
+"""From a table's file to a saved model."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from briskit._errors import InputError
+from briskit._table import Kind
+from briskit._table.cells import PolarsCells
+from briskit._table.numbers import TRUTH_VALUE
+from briskit._table.parsing import encode_cells
+from briskit._table.survey import Survey
+from briskit.io.model_file import save
+from briskit.workflows._targets import is_filled
+from briskit.workflows.auto import AutoClassifier, AutoRegressor
+from briskit.workflows.files import Source, check_output
+from briskit.workflows.metrics import CLASS_METRICS, METRICS, find_metric
+from briskit.workflows.summary import summarize
+
+_MOST_NUMBERED_CLASSES = 10
+_MOST_MISFITS = 0.1
+
+
+def fit_file(
+    source: Source,
+    target: str,
+    *,
+    out: Path | None = None,
+    drop: Sequence[str] = (),
+    task: str | None = None,
+    metric: str | None = None,
+    positive: str | None = None,
+    seed: int = 0,
+    kinds: Mapping[str, str] | None = None,
+    date_format: str | None = None,
+) -> dict[str, Any]:
+    """Fit and save a model, and return its summary. Without `out`, the file is a new one named after the table."""
+    check_output(out or next(path for path in _names_after(source.path) if not path.exists()), [source.path])
+    chosen = None if metric is None else find_metric(metric, tuple(METRICS.values()))
+    table = source.read()
+    target = source.find_column(target, table.columns, "to predict")
+    dropped = list(dict.fromkeys(source.find_column(name, table.columns, "to drop") for name in drop))
+    if target in dropped:
+        raise InputError(f"{target!r} is the target, so it cannot be dropped. It is never used as an input anyway.")
+    stated = {source.find_column(name, table.columns, "to give a kind"): kind for name, kind in (kinds or {}).items()}
+    X, y = pl.DataFrame([column for column in table if column.name not in (target, *dropped)]), table[target]
+    if not X.width:
+        raise InputError(f"{source.path} has no column left to learn from besides the target {target!r}.")
+
+    notes: list[str] = []
+    implied = _task_of_kind(stated.get(target), target)
+    if task or implied:
+        classify = (task or implied) == "classification"
+    elif chosen or positive is not None:
+        classify = chosen is None or chosen in CLASS_METRICS
+    else:
+        classify, notes = _guess_task(y)
+    parameters: dict[str, Any] = {"random_state": seed, "date_format": date_format}
+    parameters["kinds"] = {name: kind for name, kind in stated.items() if name not in dropped} or None
+    if chosen:
+        parameters["metric"] = chosen.name
+    if classify:
+        model = AutoClassifier(pos_label=positive, **parameters).fit(X, _as_labels(y))
+    elif positive is None:
+        model = AutoRegressor(**parameters).fit(X, y)
+    else:
+        raise InputError("--positive names one of two classes, but the task is regression. Leave out one of the two.")
+
+    if out:
+        save(model, out)
+    else:
+        out = _save_as_new(model, source.path)
+        if out != (usual := next(_names_after(source.path))):
+            notes.append(f"{usual} exists already and was left as it is.")
+    summary = summarize(model)
+    return summary | {"dropped": dropped, "notes": summary["notes"] + notes, "model_file": str(out)}
+
+
+def _task_of_kind(kind: str | None, target: str) -> str | None:
+    if kind is None:
+        return None
+    if task := {Kind.NUMBER.value: "regression", Kind.CATEGORY.value: "classification"}.get(kind.strip().lower()):
+        return task
+    raise InputError(f"The target {target!r} can be a number or a category, not {kind!r}.")
+
+
+def _guess_task(y: pl.Series) -> tuple[bool, list[str]]:
+    """True for classes, with a note where the numbers of the target could be meant either way."""
+    cells = PolarsCells(y.name, y)
+    survey = Survey(cells)
+    column = survey.by_type() or survey.as_number("", _MOST_MISFITS)
+    if column is not None and column.kind is Kind.DATE:
+        raise InputError(f"The target {y.name!r} holds dates. Predict a number instead, such as the days until then.")
+    if column is None or column.kind is not Kind.NUMBER or survey.has_codes:
+        return True, []
+    numbers = encode_cells(cells, column).astype(np.float64)
+    numbers = numbers[~np.isnan(numbers)]
+    distinct = np.unique(numbers)
+    if column.unit not in ("", TRUTH_VALUE) or (distinct != np.floor(distinct)).any():
+        return False, []
+    if len(distinct) <= 2:
+        return True, []
+    if len(distinct) > min(_MOST_NUMBERED_CLASSES, len(numbers) / 3):
+        return False, []
+    return True, [
+        f"{y.name!r} holds only {len(distinct)} different whole numbers, which were taken as classes. "
+        "If they are quantities, add --task regression."
+    ]
+
+
+def _as_labels(y: pl.Series) -> pl.Series:
+    """Integers where that keeps every spelling, as Python would have them; text where numbers have fractions."""
+    if y.dtype.is_float():
+        return y if (y.fill_nan(None) % 1 == 0).all() else y.fill_nan(None).cast(pl.String)
+    if y.dtype != pl.String:
+        return y
+    text = y.str.strip_chars().set(~pl.Series(is_filled(PolarsCells(y.name, y))), None)
+    integers = text.cast(pl.Int64, strict=False)
+    return integers if integers.cast(pl.String).equals(text) else y
+
+
+def _names_after(table: Path) -> Iterator[Path]:
+    """churn.brisk, churn-2.brisk and so on, in the current folder."""
+    stem = Path(table.stem if table.suffix.lower() == ".gz" else table.name).stem
+    return (Path(f"{stem}.brisk" if number == 1 else f"{stem}-{number}.brisk") for number in count(1))
+
+
+def _save_as_new(model: Any, table: Path) -> Path:
+    for path in _names_after(table):
+        with suppress(FileExistsError):
+            path.open("x").close()  # claims the name, even against another run
+            break
+    try:
+        save(model, path)
+    except BaseException:
+        path.unlink()
+        raise
+    return path

@@ -1,0 +1,41 @@
+"""Predictions for a table's file, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import is_classifier
+
+from briskit._errors import InputError
+from briskit.workflows.files import Source, answer_batch, load_predictor
+from briskit.workflows.summary import spell_labels
+
+PREDICTION = "prediction"
+
+
+def predict_file(
+    model_path: Path, source: Source, *, proba: bool = False, keep: Sequence[str] = ()
+) -> Iterator[pl.DataFrame]:
+    """One row for each row of the table, in order: the columns to keep, the prediction, and any probabilities."""
+    model = load_predictor(model_path)
+    if proba and not is_classifier(model):
+        raise InputError(f"--proba gives the probabilities of classes, but {model_path} predicts a quantity.")
+    for first_row, batch in source.batches(model, "Rows predicted"):
+        kept = {name: batch[name] for name in (source.find_column(name, batch.columns, "to keep") for name in keep)}
+        added = _columns(model, answer_batch(model, batch, first_row), proba)
+        if clashes := [name for name in kept if name in added]:
+            raise InputError(f"The column {clashes[0]!r} cannot be kept: the output has one of that name. Rename it.")
+        yield pl.DataFrame(kept | added)
+
+
+def _columns(model: Any, answers: np.ndarray, proba: bool) -> dict[str, pl.Series]:
+    if not is_classifier(model):
+        return {PREDICTION: pl.Series(answers)}
+    spellings = spell_labels(model.classes_)
+    labels = pl.Series(model.classes_ if model.classes_.dtype.kind in "biuf" else spellings)
+    columns = {PREDICTION: labels.gather(answers.argmax(axis=1))}
+    if proba:
+        columns |= {f"probability_{label}": pl.Series(each) for label, each in zip(spellings, answers.T, strict=True)}
+    return columns

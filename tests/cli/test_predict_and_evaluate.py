@@ -1,0 +1,73 @@
+import io
+from pathlib import Path
+
+import polars as pl
+import pytest
+from sklearn import metrics
+
+import briskit
+from briskit.tree import DecisionTreeClassifier
+from briskit.workflows import files
+
+
+@pytest.fixture
+def raw(run):
+    return pl.read_csv("penguins.csv", infer_schema=False)
+
+
+def test_batches_change_nothing(run, monkeypatch):
+    commands = ["predict model.brisk penguins.csv --proba --keep sex", "evaluate model.brisk penguins.csv --json"]
+    whole = [run(command).out for command in commands]
+    monkeypatch.setattr(files, "_BATCH_ROWS", 7)
+    assert [run(command).out for command in commands] == whole
+    assert len(whole[0].splitlines()) == 345
+
+
+def test_a_fault_in_a_later_batch_is_given_its_row_in_the_file(run, raw, monkeypatch):
+    monkeypatch.setattr(files, "_BATCH_ROWS", 50)
+    raw.with_columns(raw["body_mass_g"].scatter(222, "heavy")).write_csv("new.csv")
+    status, _, err = run("predict model.brisk new.csv --out out.csv")
+    assert status == 2
+    assert "Row 223 of column 'body_mass_g' holds 'heavy'" in err
+    assert not Path("out.csv").exists()
+
+
+def test_kept_columns_keep_their_spelling_and_columns_may_come_in_any_order(run, raw):
+    codes = [f"{row:05}" for row in range(raw.height)]
+    raw.select(*reversed(raw.columns[1:]), code=pl.Series(codes)).write_csv("new.csv", separator=";")
+    out = pl.read_csv(io.StringIO(run("predict model.brisk new.csv --keep code --keep sex").out), infer_schema=False)
+    assert out.columns == ["code", "sex", "prediction"]
+    assert (out["code"].to_list(), out["sex"].to_list()) == (codes, raw["sex"].to_list())
+    assert out["prediction"].to_list() == briskit.load("model.brisk").predict(raw).tolist()
+
+
+def test_a_file_gets_the_rows_and_standard_output_nothing(run):
+    assert run("predict model.brisk penguins.csv --proba --out out.parquet").out == ""
+    assert pl.read_parquet("out.parquet").to_dicts() == run("predict model.brisk penguins.csv --proba --json").json()
+    assert run("predict model.brisk penguins.csv --out out.tsv --json").json() == {"rows": 344, "out": "out.tsv"}
+
+
+def test_evaluate_agrees_with_scikit_learn_and_tells_of_odd_labels(run, raw):
+    model = briskit.load("model.brisk")
+    shuffled = raw.with_columns(pl.col("species").shuffle(0))
+    shuffled.with_columns(pl.col("species").str.to_uppercase()).write_csv("new.csv")
+    scores = run("evaluate model.brisk new.csv --json").json()["scores"]
+    assert scores["log_loss"] == pytest.approx(metrics.log_loss(shuffled["species"], model.predict_proba(raw)))
+
+    truth = pl.Series("truth", [None, "Emperor", "Emperor", *model.predict(raw)[3:]])
+    raw.drop("species").with_columns(truth).write_csv("new.csv")
+    result = run("evaluate model.brisk new.csv --target truth --json").json()
+    assert (result["rows"], result["rows_left_out"]) == (343, {"no target": 1})
+    assert result["scores"]["accuracy"] == 341 / 343
+    assert "never seen: 2" in run("evaluate model.brisk new.csv --target truth").out
+
+
+def test_a_model_saved_from_python_serves_too(run):
+    table = briskit.read_table("penguins.csv")
+    tree = DecisionTreeClassifier(max_depth=2).fit(table.drop("species"), table["species"])
+    briskit.save(tree, "tree.brisk")
+    assert run("predict tree.brisk penguins.csv").out.split()[1:] == tree.predict(table).tolist()
+    scores = run("evaluate tree.brisk penguins.csv --target species --json").json()["scores"]
+    assert scores["accuracy"] == pytest.approx(tree.score(table, table["species"]))
+    assert "DecisionTreeClassifier(max_depth=2)" in run("show tree.brisk").out
+    assert "--target" in run("evaluate tree.brisk penguins.csv").err
