@@ -273,6 +273,7 @@ class _Fields(AttributeTemplate):
 
 def _field_address(context: Any, builder: Any, kind: StructType, struct: Any, name: str) -> Any:
     word, field_type = kind.fields[name]
+    builder.function.attributes.add("optsize")
     address = builder.gep(struct, [_WORD(word)], inbounds=True)
     return builder.bitcast(address, context.get_value_type(field_type).as_pointer())
 

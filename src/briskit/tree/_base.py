@@ -102,10 +102,8 @@ class TreeModel(MultiOutputMixin, Estimator):
         name, (targets, classes) = type(self).__name__, self._read_targets(y)
         n_rows = len(targets.y)
         weights = class_weights_by_row(class_weight, classes, targets.y, row_weights(sample_weight, n_rows))
-        if weights is not None and not 1e-280 < weights.sum() < 1e300:
-            raise InputError(
-                f"The weights add up to {weights.sum():g}, which is beyond what {name} can hold. Rescale them."
-            )
+        if weights is not None and not 1e-280 < weights.max() < 1e280:
+            raise InputError(f"The largest weight, {weights.max():g}, is beyond what {name} can hold. Rescale them.")
         if schema is None:
             schema, matrix = learn_schema(X, name, keep_rows=None if weights is None else weights > 0)
         else:

@@ -193,7 +193,13 @@ class DecisionTreeRegressor(Regresses, SingleTree):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ExtraTreeClassifier(DecisionTreeClassifier):
-    """A `DecisionTreeClassifier` that by default tries one random cut in each of a few columns."""
+    """A `DecisionTreeClassifier` that by default tries one random cut in each of a few columns.
+
+    Examples
+    --------
+    >>> ExtraTreeClassifier(random_state=0).fit([[0], [1], [2]], ["a", "b", "b"]).predict([[2]]).tolist()
+    ['b']
+    """
 
     splitter: str = "random"
     max_features: int | float | str | None = "sqrt"
@@ -201,7 +207,13 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ExtraTreeRegressor(DecisionTreeRegressor):
-    """A `DecisionTreeRegressor` that by default tries one random cut in each column."""
+    """A `DecisionTreeRegressor` that by default tries one random cut in each column.
+
+    Examples
+    --------
+    >>> ExtraTreeRegressor(random_state=0).fit([[0], [1], [2]], [5, 7, 9]).predict([[2]]).tolist()
+    [9.0]
+    """
 
     splitter: str = "random"
     max_features: int | float | str | None = 1.0

@@ -16,6 +16,7 @@ class _Draw(Struct):
     cumulative: Floats
     guide: Int32s
     counts: Int32s
+    rows: Int32s
     labels: Int32s
     samples: Samples
 
@@ -39,10 +40,12 @@ class Bootstrap:
         _draw(draw, seed, 0)
         return draw.counts
 
-    def fill(self, samples: NDArray[np.void], labels: NDArray[np.int32], seed: int, mass: int) -> int:
-        """List the rows drawn in `samples`, each draw adding `mass`, and return their number."""
+    def fill(
+        self, samples: NDArray[np.void], rows: NDArray[np.int32], labels: NDArray[np.int32], seed: int, mass: int
+    ) -> int:
+        """List those of `rows` that are drawn in `samples`, each draw adding `mass`, and return their number."""
         assert samples.dtype == SAMPLE and len(samples) > self.n_rows
-        return _draw(self._new_draw(samples=samples, labels=labels), seed, mass)
+        return _draw(self._new_draw(samples=samples, rows=rows, labels=labels), seed, mass)
 
     def _new_draw(self, **fields: np.ndarray) -> _Draw:
         return _Draw(n_draws=self.n_draws, counts=np.zeros(self.n_rows, np.int32), **self._chances, **fields)
@@ -50,7 +53,7 @@ class Bootstrap:
 
 @kernel
 def _draw(draw: _Draw, seed: int, mass: int) -> int:
-    counts, cumulative, samples, labels = draw.counts, draw.cumulative, draw.samples, draw.labels
+    counts, cumulative, samples, rows, labels = draw.counts, draw.cumulative, draw.samples, draw.rows, draw.labels
     seed, n_samples = child_seed(seed, _STREAM), 0
     for number in range(draw.n_draws):
         row = random_below(seed, number, size(counts))
@@ -59,8 +62,8 @@ def _draw(draw: _Draw, seed: int, mass: int) -> int:
             while cumulative[row] <= share:
                 row += 1
         counts[row] += 1
-    for row in range(size(labels)):
-        sample = samples[n_samples]
-        sample.row, sample.label, sample.mass = row, labels[row], counts[row] * mass
+    for i in range(size(labels)):
+        sample, row = samples[n_samples], rows[i]
+        sample.row, sample.label, sample.mass = row, labels[i], counts[row] * mass
         n_samples += counts[row] > 0
     return n_samples

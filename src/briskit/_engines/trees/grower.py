@@ -81,7 +81,9 @@ def grow_forest(
         elif reweigh is not None:
             n_samples = _list_rows(g, job, reweigh(bootstrap.counts(seed).astype(np.float64)))
         else:
-            n_samples = bootstrap.fill(g.samples, job.labels, seed, mass=1 << _set_total_weight(g, bootstrap.n_draws))
+            n_samples = bootstrap.fill(
+                g.samples, job.rows, job.labels, seed, 1 << _set_total_weight(g, bootstrap.n_draws)
+            )
         tree = _grow_whole(g, job, root_frame(n_samples, seed))
         return tree if job.stop[0] else prune(tree, recipe.prune_alpha)
 
@@ -104,13 +106,14 @@ def _set_total_weight(g: Growth, total: float) -> int:
 
 def _list_rows(g: Growth, job: Job, weights: Weights | None) -> int:
     """Make a sample of each row that has weight, and return their number."""
-    rows = np.arange(len(job.labels)) if weights is None else np.flatnonzero(weights)
-    samples = g.samples[: len(rows)]
     if weights is None:
-        samples["row"], samples["label"], samples["mass"] = rows, job.labels, 1 << _set_total_weight(g, len(rows))
+        rows, labels, masses = job.rows, job.labels, np.int64(1) << _set_total_weight(g, len(job.rows))
     else:
-        masses = np.ldexp(weights[rows], _set_total_weight(g, weights.sum()))
-        samples["row"], samples["label"], samples["mass"] = rows, job.labels[rows], np.ceil(masses)
+        kept = weights[job.rows] > 0
+        rows, labels = job.rows[kept], job.labels[kept]
+        masses = np.ceil(np.ldexp(weights[rows], _set_total_weight(g, weights.sum())))
+    samples = g.samples[: len(rows)]
+    samples["row"], samples["label"], samples["mass"] = rows, labels, masses
     return len(rows)
 
 

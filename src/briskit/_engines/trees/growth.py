@@ -29,6 +29,8 @@ def grow_depth_first(g: Growth) -> bool:
         if call(g.grow_node, g, g.n_frames) == NO_ROOM:
             g.n_frames += 1
             return False
+    if g.n_unsettled:
+        call(g.settle, g, 0)
     return True
 
 
@@ -63,6 +65,8 @@ def grow_best_first(g: Growth) -> bool:
             heap[at] = heap[child]
             at, child = child, 2 * child + 1
         heap[at] = heap[g.n_frontier]
+    if g.n_unsettled:
+        call(g.settle, g, 0)
     return True
 
 
@@ -107,6 +111,8 @@ def grow_node(g: Growth, frame_index: int) -> int:
         return 0
 
     best.flags = 0
+    if g.n_unsettled == size(g.unsettled):
+        call(g.settle, g, 0)
     middle = start + call(best.route, g, n_levels)
     # Gaps that the node's rows did not show follow the heavier child.
     gaps_go_left = where(best.has_gaps, best.variant == GAPS_FIRST, best.left_mass > node.mass - best.left_mass)

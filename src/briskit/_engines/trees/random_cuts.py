@@ -26,10 +26,10 @@ _RUNNING_SUMS = 4  # rows take these slots in turn, so that no addition waits fo
 
 @routine
 def random_threshold(g: Growth, lane: int, low: float, high: float) -> float:
-    """In [low, high), or `low` if they are equal. Both variants of a column draw the same."""
+    """In [low, high). If they are equal, only the gaps can be split off. Both variants of a column draw the same."""
     share = random_share(child_seed(g.node.seed, CUT_STREAM), g.batch.columns[lane])
     threshold = low * (1 - share) + high * share
-    return where(threshold < high, larger(threshold, low), low)
+    return where(low < high, where(threshold < high, larger(threshold, low), low), inf)
 
 
 @routine
@@ -105,5 +105,5 @@ def draw_cut(g: Growth, count_and_lane: int) -> int:
             low, high = smaller(entries[i].value, low), larger(entries[i].value, high)
     threshold = g.batch.thresholds[lane] = random_threshold(g, lane, low, high)
     for i in range(n_entries):
-        entries[i].value = entries[i].value > threshold
+        entries[i].value = (entries[i].value > threshold) | (entries[i].value == inf)
     return 1

@@ -6,10 +6,9 @@ and no branch depends on the data.
 
 from math import inf
 
-from briskit._engines.trees.buckets import FIRST_RANK, LAST_RANK
-from briskit._engines.trees.state import GAPS_FIRST, Columns, Growth
+from briskit._engines.trees.state import FLAG_BITS, GAPS_FIRST, WITH_GAPS, Columns, Growth
 from briskit._runtime.jit import routine
-from briskit._runtime.lanes import int32_at, larger, smaller, where
+from briskit._runtime.lanes import bits_as_float, float_bits, int32_at, larger, smaller, where
 from briskit._runtime.structs import size, tail
 
 
@@ -28,27 +27,41 @@ def between(below: float, above: float) -> float:
 
 @routine
 def route_by_rank(g: Growth, _: int) -> int:
-    """Also finds the nearest row on either side of the cut, and from their values the threshold."""
+    """Also finds the nearest row on either side of the cut, and leaves the pair where the threshold will be."""
     node, best, columns = g.node, g.best, g.columns
-    samples, spare, last, cut = node.samples, node.spare, node.n_rows - 1, best.last_left_rank
+    samples, spare, n_rows, gap = node.samples, node.spare, node.n_rows, columns.rank_gap
     ranks, stride = tail(columns.ranks, best.column * columns.rank_column_stride), columns.rank_row_stride
-    gap, gap_rank = columns.rank_gap, where(best.variant == GAPS_FIRST, FIRST_RANK, LAST_RANK)
-    n_left, n_gaps, below, above = 0, 0, -(2**62), 2**63 - 1
-    for i in range(node.n_rows):
-        rank = int32_at(ranks, samples[i].row * stride) & gap
-        n_gaps += rank == gap
-        rank = where(rank == gap, gap_rank, rank)
-        goes_left, ranked_row = rank <= cut, rank << 32 | samples[i].row
-        below = larger(below, where(goes_left, ranked_row, -(2**62)))
-        above = smaller(above, where(goes_left, 2**63 - 1, ranked_row))
-        spare[where(goes_left, n_left, last - i + n_left)] = samples[i]
-        n_left += goes_left
-    best.has_gaps = n_gaps > 0
-    best.threshold = between(
-        larger(value_at(columns, below & 0xFFFFFFFF, best.column), -inf),
-        smaller(value_at(columns, above & 0xFFFFFFFF, best.column), inf),
-    )
-    return n_left
+    bias = int(best.variant == GAPS_FIRST)  # wraps a gap round to zero
+    first_right = smaller(best.last_left_rank + 1 + bias, gap)
+    left, right, below, above = 0, n_rows - 1, -(2**63), 2**63 - 1
+    for i in range(n_rows):
+        row = samples[i].row
+        distance = ((int32_at(ranks, row * stride) + bias) & gap) - first_right
+        # With the sign bit flipped, the nearest row on the left comes last of all, and the nearest on the right first.
+        key = (distance << 32 | row) ^ -(2**63)
+        below, above = larger(below, key), smaller(above, key)
+        spare[where(distance < 0, left, right)] = samples[i]
+        left -= distance >> 63
+        right -= 1 + (distance >> 63)
+    best.has_gaps = False
+    for i in range(n_rows * (columns.kinds[best.column] == WITH_GAPS)):
+        best.has_gaps |= int32_at(ranks, samples[i].row * stride) & gap == gap
+    best.threshold = bits_as_float(below << 32 | above & 0xFFFFFFFF)
+    g.unsettled[g.n_unsettled] = g.tree.n_nodes - 1
+    g.n_unsettled += 1
+    return left
+
+
+@routine
+def settle_thresholds(g: Growth, _: int) -> int:
+    """Turn those pairs of rows into thresholds. Done for many nodes at once, the cache misses overlap."""
+    for i in range(g.n_unsettled):
+        split = g.tree.splits[g.unsettled[i]]
+        rows, column = float_bits(split.threshold), split.column >> FLAG_BITS
+        below, above = value_at(g.columns, rows >> 32, column), value_at(g.columns, rows & 0xFFFFFFFF, column)
+        split.threshold = between(larger(below, -inf), smaller(above, inf))
+    g.n_unsettled = 0
+    return 0
 
 
 @routine

@@ -203,7 +203,7 @@ class Growth(Struct):
     tree: Nodes
     stop: Int64s
 
-    # Two halves. A node's rows lie in the half that the parity of its depth picks, and move to the other at a split.
+    # Rows of one class are together. There are two halves: a node's rows lie in the half that the parity of its depth picks, and move to the other at a split.
     samples: Samples
     entries: Entries
     streams: Int64s
@@ -220,9 +220,11 @@ class Growth(Struct):
     n_leaves: int
     next_frame: int
 
+    unsettled: Int32s  # nodes whose threshold is still a pair of rows
+    n_unsettled: int
+
     column_order: Int64s
     swaps: Int64s
-    class_masses: Int64s
     level_masses: Int64s
     level_targets: Int64s
     doubtful: Orderings
@@ -260,6 +262,7 @@ class Growth(Struct):
     restrict: Routine
     choose: Routine
     route_by_rank: Routine
+    settle: Routine
     route_by_value: Routine
     route_by_level: Routine
     bound_children: Routine

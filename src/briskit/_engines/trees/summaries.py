@@ -13,21 +13,21 @@ _NARROWEST_RANGE = 1e-250  # scaling a smaller one up to FULL_MASS would overflo
 @routine
 def summarise_classes(g: Growth, first_value: int) -> int:
     """Only the classes present get a channel, so deep nodes cost the same however many classes there are."""
-    node, rules, masses = g.node, g.rules, g.class_masses
-    samples, totals, channel_of = node.samples, node.totals, node.channel_of
+    node, rules = g.node, g.rules
+    samples, totals = node.samples, node.totals
     labels, shares = tail(g.tree.value_channels, first_value), tail(g.tree.values, first_value)
-    for i in range(node.n_rows):
-        masses[samples[i].label] += samples[i].mass
-    n_present = mass = 0
-    for label in range(rules.n_classes):
-        total, masses[label] = masses[label], 0
-        totals[n_present], labels[n_present], channel_of[label] = total, label, n_present * WIDTH
-        n_present += total > 0
-        mass += total
-    impurity = 0.0
+    n_present, mass, previous = 0, 0, -1
+    for i in range(node.n_rows):  # a running total, noted where each class begins
+        label = samples[i].label
+        totals[n_present], labels[n_present] = mass, label
+        n_present += label != previous
+        mass, previous = mass + samples[i].mass, label
+    totals[n_present], impurity, unit = mass, 0.0, 1 / mass
     for channel in range(n_present):
-        share = node.means[channel] = shares[channel] = totals[channel] / mass
-        impurity += share * (-log(share) if rules.logarithmic else (mass - totals[channel]) / mass)
+        total = totals[channel] = totals[channel + 1] - totals[channel]
+        share = node.means[channel] = shares[channel] = total / mass
+        impurity += share * (-log(share) if rules.logarithmic else (mass - total) * unit)
+        node.channel_of[labels[channel]] = channel * WIDTH
     node.mass, node.loss, node.impurity = mass, impurity * mass, impurity * rules.impurity_unit
     node.n_values = node.n_weights = node.end_target = n_present
     node.n_channels = n_present + (rules.min_leaf_rows > 1)

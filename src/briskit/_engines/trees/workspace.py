@@ -52,7 +52,8 @@ class Job(NamedTuple):
     columns: Columns
     rules: Rules
     recipe: Recipe
-    labels: NDArray[np.int32]
+    rows: NDArray[np.int32]  # in order of class
+    labels: NDArray[np.int32]  # of those rows
     n_channels: int
     routines: dict[str, Any]
     stop: NDArray[np.int64]
@@ -84,12 +85,20 @@ def plan(training: Training, recipe: Recipe, n_threads: int) -> Job:
     if recipe.directions is not None:
         rules.directions = recipe.directions
     if len(targets.n_classes) == 1 and recipe.directions is None:
-        rules.n_classes, labels = targets.n_classes[0], np.ascontiguousarray(targets.y[:, 0], np.int32)
+        rules.n_classes, rows = targets.n_classes[0], np.argsort(targets.y[:, 0].astype(np.uint16), kind="stable")
+        labels = targets.y[rows, 0].astype(np.int32)
     else:
         rules.targets, rules.target_unit = _as_numbers(targets)
-        rules.n_targets, labels = targets.n_channels, np.zeros(n_rows, np.int32)
+        rules.n_targets, rows, labels = targets.n_channels, np.arange(n_rows), np.zeros(n_rows, np.int32)
     return Job(
-        columns, rules, recipe, labels, targets.n_channels, _routines(columns, rules, recipe), aligned(1, np.int64)
+        columns,
+        rules,
+        recipe,
+        rows.astype(np.int32),
+        labels,
+        targets.n_channels,
+        _routines(columns, rules, recipe),
+        aligned(1, np.int64),
     )
 
 
@@ -140,6 +149,7 @@ def _routines(columns: Columns, rules: Rules, recipe: Recipe) -> dict[str, Any]:
             load_rows=buckets.load_ranks,
             add_rows=buckets.add_rows,
             route_by_rank=routing.route_by_rank,
+            settle=routing.settle_thresholds,
         )
         if recipe.exact:
             chosen |= sorted_search
@@ -211,7 +221,8 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
     g.frames = np.empty(n_nodes + 1, FRAME)
     g.column_order, g.swaps = aligned(2 * columns.n_columns, np.int64).reshape(2, -1)
     g.column_order[:] = np.arange(columns.n_columns)
-    g.class_masses, g.carried, g.remainder = aligned(3 * n_channels, np.int64).reshape(3, -1)
+    g.carried, g.remainder = aligned(2 * n_channels, np.int64).reshape(2, -1)
+    g.unsettled = aligned(256, np.int32)
     g.sort_stack = aligned(2 * 64, np.int64)
     if "refine" in job.routines:
         g.doubtful = np.empty(columns.n_columns * (rules.most_variants if n_levels else 2) + WIDTH, ORDERING)
