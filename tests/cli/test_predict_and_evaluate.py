@@ -41,6 +41,14 @@ def test_kept_columns_keep_their_spelling_and_columns_may_come_in_any_order(run,
     assert out["prediction"].to_list() == briskit.load("model.brisk").predict(raw).tolist()
 
 
+def test_a_header_in_another_letter_case_is_matched_unless_that_is_ambiguous(run, raw):
+    raw.rename(str.upper).write_csv("upper.csv")
+    for command in ("predict", "evaluate"):
+        assert run(f"{command} model.brisk upper.csv") == run(f"{command} model.brisk penguins.csv")
+    raw.rename(str.upper).with_columns(Sex=pl.lit("male")).write_csv("twice.csv")
+    assert "missing the column 'sex'" in run("predict model.brisk twice.csv").err
+
+
 def test_a_file_gets_the_rows_and_standard_output_nothing(run):
     assert run("predict model.brisk penguins.csv --proba --out out.parquet").out == ""
     assert pl.read_parquet("out.parquet").to_dicts() == run("predict model.brisk penguins.csv --proba --json").json()

@@ -122,12 +122,17 @@ def showing_progress() -> Iterator[None]:
             yield
         return
 
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    columns = TextColumn("{task.description}", markup=False), BarColumn(20), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=None)
 
         def draw(label: str, done: int, total: int) -> None:
-            bar.update(task, description=label if total else f"{label}: {done:,}", completed=done, total=total or None)
+            bar.update(
+                task,
+                description=f"{label}: {done:,}" if done and not total else label,
+                completed=done,
+                total=total or None,
+            )
 
         with progress_to(draw):
             yield

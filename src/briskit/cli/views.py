@@ -107,7 +107,7 @@ def _heading(console: Console, text: str) -> None:
 
 
 def _line(console: Console, text: str, style: str | None = None) -> None:
-    console.print(inert(text), style=style, soft_wrap=True)
+    console.print(inert(text), style=style, soft_wrap=not console.is_terminal)
 
 
 def _table(

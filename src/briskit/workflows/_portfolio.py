@@ -43,6 +43,7 @@ FAMILIES = {
 # probabilities on noisy tables; leaves of one row win where the columns determine the target.
 _FOREST_SETTINGS = [(3, 0.33), (1, 0.33), (10, 0.5), (3, 0.7), (25, 0.33)]
 _EXTRA_TREES_SETTINGS = [(2, 0.7), (1, 0.5), (8, 0.7), (3, 1.0), (20, 1.0)]
+_WIDE = 64  # past this many columns, the number tried grows only with their square root
 # A regression tree meets no pure node to stop at, so on a large table its leaves are enlarged to bound the model.
 _MOST_LEAVES = 25_000
 # A lone tree has no averaging to steady it, so its leaves grow with the table: these times the root of the row count.
@@ -82,7 +83,7 @@ def list_candidates(
             else:
                 leaf, share = (_FOREST_SETTINGS if name == "forest" else _EXTRA_TREES_SETTINGS)[index]
                 leaf += 0 if classify else n_rows // _MOST_LEAVES
-                tried = math.ceil(share * n_columns)
+                tried = math.ceil(share * min(n_columns, math.sqrt(_WIDE * n_columns)))
                 parameters |= {"n_estimators": effort.n_trees, "max_features": tried, "n_jobs": n_jobs}
                 settings = f"leaves of {leaf}+ rows, {tried} column{'s' * (tried > 1)} a split"
             learner = (family.classifier if classify else family.regressor)(min_samples_leaf=leaf, **parameters)

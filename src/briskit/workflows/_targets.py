@@ -114,11 +114,16 @@ class Classes:
 
     def encode(self, cells: Cells, first_row: int = 0) -> np.ndarray:
         """Floats: NaN for a gap, and one past the last class for a label that training did not have."""
-        positions = {key: position for position, key in enumerate(self._keys)}
-        values, codes = cells.distinct
-        unknown = [np.nan if spell(value).casefold() in NUMBER_GAPS else len(self.labels) for value in values]
-        found = [positions.get(_class_key(value), other) for value, other in zip(values, unknown, strict=True)]
-        return np.array(found, dtype=np.float64)[codes]
+        # The very spelling comes first, since a plain learner that is evaluated may have both a and A.
+        spellings = [*enumerate(self._keys), *enumerate(map(spell, self.labels))]
+        positions = {spelling: position for position, spelling in spellings}
+
+        def find(value: Any) -> float:
+            unknown = np.nan if spell(value).casefold() in NUMBER_GAPS else len(self.labels)
+            return positions.get(spell(value), positions.get(_class_key(value), unknown))
+
+        values, codes = (cells if cells.typed is None else Cells(self.name, cells.typed)).distinct
+        return np.array(list(map(find, values)), dtype=np.float64)[codes]
 
     def to_state(self) -> dict[str, Any]:
         return {"name": self.name, "labels": self.labels, "positive": self.positive}

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from briskit._errors import InputError
-from briskit._table.cells import Cells, PolarsCells
+from briskit._table.cells import Cells
 from briskit._table.settling import settle_number
-from briskit.workflows._targets import Classes, Quantity, Target
+from briskit.workflows._targets import Classes, Quantity, Target, target_cells
 from briskit.workflows.auto import AutoModel
-from briskit.workflows.files import Source, answer_batch, load_predictor
+from briskit.workflows.files import Source, answer_batch, in_training_case, input_names, load_predictor
 from briskit.workflows.metrics import Outcome, all_scores
 from briskit.workflows.summary import spell_labels, task_of
 
@@ -26,8 +26,10 @@ def evaluate_file(model_path: Path, source: Source, *, target: str | None = None
 
     truths, answers, n_rows = [], [], 0
     for first_row, batch in source.batches(model, "Rows scored"):
+        if target is None:
+            batch = in_training_case(batch, [name, *input_names(model)])
         name = source.find_column(name, batch.columns, "of true answers (--target)")
-        cells = PolarsCells(name, batch[name])
+        cells = target_cells(batch[name], "evaluate")
         reading = reading or _reading_for(model, cells)
         y = reading.encode(cells, first_row)
         truths.append(y[~np.isnan(y)])

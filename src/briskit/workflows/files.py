@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,8 +76,22 @@ def load_predictor(path: Path) -> Any:
     return model
 
 
+def in_training_case(batch: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Another export may write PRICE for price. Only a match that is the sole one, both ways, is renamed."""
+    missing, spare = set(names).difference(batch.columns), set(batch.columns).difference(names)
+    wanted, offered = Counter(map(str.casefold, missing)), Counter(map(str.casefold, spare))
+    spellings = {name.casefold(): name for name in missing if wanted[name.casefold()] == offered[name.casefold()] == 1}
+    renamed = {name: spellings[name.casefold()] for name in spare if name.casefold() in spellings}
+    return pl.DataFrame([column.alias(renamed.get(column.name, column.name)) for column in batch]) if renamed else batch
+
+
+def input_names(model: Any) -> list[str]:
+    return [str(name) for name in getattr(model, "feature_names_in_", ())]
+
+
 def answer_batch(model: Any, batch: pl.DataFrame, first_row: int) -> np.ndarray:
     """A number for each row, or a probability for each row and class."""
+    batch = in_training_case(batch, input_names(model))
     try:
         return np.asarray(model.predict_proba(batch) if is_classifier(model) else model.predict(batch))
     except ValueError as error:

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from briskit._errors import InputError
+from briskit._runtime import report_progress
 from briskit._table import Kind
-from briskit._table.cells import PolarsCells
 from briskit._table.numbers import TRUTH_VALUE
 from briskit._table.parsing import encode_cells
 from briskit._table.survey import Survey
 from briskit.io.model_file import save
-from briskit.workflows._targets import is_filled
+from briskit.workflows._targets import is_filled, target_cells
 from briskit.workflows.auto import AutoClassifier, AutoRegressor
 from briskit.workflows.files import Source, check_output
 from briskit.workflows.metrics import CLASS_METRICS, METRICS, find_metric
@@ -42,6 +42,7 @@ def fit_file(
     """Fit and save a model, and return its summary. Without `out`, the file is a new one named after the table."""
     check_output(out or next(path for path in _names_after(source.path) if not path.exists()), [source.path])
     chosen = None if metric is None else find_metric(metric, tuple(METRICS.values()))
+    report_progress("Reading the table", 0, 0)
     table = source.read()
     target = source.find_column(target, table.columns, "to predict")
     dropped = list(dict.fromkeys(source.find_column(name, table.columns, "to drop") for name in drop))
@@ -65,7 +66,9 @@ def fit_file(
     if chosen:
         parameters["metric"] = chosen.name
     if classify:
-        model = AutoClassifier(pos_label=positive, **parameters).fit(X, _as_labels(y))
+        model = AutoClassifier(pos_label=positive, **parameters).fit(
+            X, _as_labels(y.alias("")).alias(target)
+        )  # Polars takes ^a$ for a pattern
     elif positive is None:
         model = AutoRegressor(**parameters).fit(X, y)
     else:
@@ -91,7 +94,7 @@ def _task_of_kind(kind: str | None, target: str) -> str | None:
 
 def _guess_task(y: pl.Series) -> tuple[bool, list[str]]:
     """True for classes, with a note where the numbers of the target could be meant either way."""
-    cells = PolarsCells(y.name, y)
+    cells = target_cells(y, "fit")
     survey = Survey(cells)
     column = survey.by_type() or survey.as_number("", _MOST_MISFITS)
     if column is not None and column.kind is Kind.DATE:
@@ -119,7 +122,7 @@ def _as_labels(y: pl.Series) -> pl.Series:
         return y if (y.fill_nan(None) % 1 == 0).all() else y.fill_nan(None).cast(pl.String)
     if y.dtype != pl.String:
         return y
-    text = y.str.strip_chars().set(~pl.Series(is_filled(PolarsCells(y.name, y))), None)
+    text = y.str.strip_chars().set(~pl.Series(is_filled(target_cells(y, "fit"))), None)
     integers = text.cast(pl.Int64, strict=False)
     return integers if integers.cast(pl.String).equals(text) else y
 

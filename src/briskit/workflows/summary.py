@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from briskit._table import Column
 from briskit._table.values import spell
@@ -44,11 +44,13 @@ def summarize(model: Any) -> dict[str, Any]:
     }
 
 
-def task_of(model: Any) -> str:
-    return "classification" if is_classifier(model) else "regression"
+def task_of(model: Any) -> str | None:
+    return "classification" if is_classifier(model) else "regression" if is_regressor(model) else None
 
 
 def spell_labels(labels: np.ndarray) -> list[str]:
+    if labels.dtype.kind in "mM":
+        labels = labels.astype(f"{labels.dtype.kind}8[us]").astype(object)
     return [str(label).lower() if isinstance(label, bool | np.bool_) else spell(label) for label in labels]
 
 
@@ -75,5 +77,8 @@ def _notes(model: AutoModel) -> list[str]:
     elif holdout.rows < _FEW_HELD_OUT:
         notes.append(f"Only {holdout.rows} rows were held out, so their scores are rough.")
     if model._n_copies:
-        notes.append(f"Rows that repeat another in every used column: {model._n_copies:,}. No split parted them.")
+        notes.append(
+            f"Rows that repeat another in every used column: {model._n_copies:,}. "
+            "Such copies were kept together, so they do not flatter the scores."
+        )
     return notes
