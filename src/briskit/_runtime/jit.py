@@ -39,6 +39,11 @@ def routine(function: Function) -> Function:
     return _compiled(function, no_cpython_wrapper=True)
 
 
+def inlined(function: Function) -> Function:
+    """A helper whose machine code is copied into each kernel that calls it."""
+    return _compiled(function, no_cpython_wrapper=True, forceinline=True)
+
+
 def cache_folder() -> Path:
     """Where compiled kernels are kept. Entries are pickles, so the folder must not be one that others can write to."""
     return Path(os.environ.get("BRISKIT_CACHE_DIR") or user_cache_path("briskit", appauthor=False))

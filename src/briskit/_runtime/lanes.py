@@ -5,7 +5,7 @@ Operators work lane by lane, and a plain number stands for eight copies of itsel
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 from llvmlite import ir
@@ -61,11 +61,12 @@ def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     return [_converted(context, builder, *operand, _common(*kinds)) for operand in zip(values, kinds, strict=True)]
 
 
-def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    element = getattr(args[0].type, "element", args[0].type)
-    suffix = element.intrinsic_name if element == args[0].type else f"v{WIDTH}{element.intrinsic_name}"
+def _llvm(builder: Any, name: str, result: Any, *args: Any, tail: str = "") -> Any:
+    """Call an LLVM intrinsic, whose full name spells the type of its first vector, or else of its first argument."""
+    vectors = [f"v{WIDTH}{arg.type.element.intrinsic_name}" for arg in args if isinstance(arg.type, ir.VectorType)]
+    name = f"llvm.{name}.{vectors[0] if vectors else args[0].type.intrinsic_name}{tail}"
     kind = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}"), args)
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
 def _define_operator(names: str, on_integers: str, on_floats: str = "") -> None:
@@ -102,6 +103,8 @@ for _definition in (
     ("and_ iand", "and_"),
     ("or_ ior", "or_"),
     ("rshift", "ashr"),
+    ("lshift", "shl"),
+    ("xor", "xor"),
     ("lt", "<"),
     ("le", "<="),
     ("gt", ">"),
@@ -149,46 +152,114 @@ def _splat_of(dtype: Any) -> Any:
 int32_lanes, int64_lanes, float_lanes = _splat_of(types.int32), _splat_of(types.int64), _splat_of(types.float64)
 
 
-def _gathered(builder: Any, offsets: Any, element: Any, read: Callable[[Any], Any]) -> Any:
-    """Eight plain loads: on most processors they beat the gather instruction."""
-    lanes = _vector(element)(ir.Undefined)
-    for lane in map(_INT32, range(WIDTH)):
-        lanes = builder.insert_element(lanes, read(builder.extract_element(offsets, lane)), lane)
+@primitive
+def store_where(typing: Any, span: Any, index: Any, value: Any, mask: Any) -> Any:
+    """`store`, of only the lanes whose bits are set in the integer `mask`. The others may lie outside the span."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        items, start, lanes, word = args
+        with builder.if_then(builder.icmp_signed("!=", word, _INT64(0))):  # only for the check of bounds
+            for lane in (builder.cttz(word, _BIT(1)), builder.sub(_INT64(63), builder.ctlz(word, _BIT(1)))):
+                address_in(context, builder, span, items, builder.add(start, lane))
+        first = builder.bitcast(builder.extract_value(items, 0), lanes.type.element.as_pointer())
+        address = builder.bitcast(builder.gep(first, [start]), lanes.type.as_pointer())
+        _llvm(builder, "masked.store", ir.VoidType(), lanes, address, _INT32(1), _as_mask(builder, word), tail=".p0")
+
+    return types.void(span, types.int64, LanesType(span.dtype), types.int64), emit
+
+
+def _as_mask(builder: Any, word: Any) -> Any:
+    return builder.bitcast(builder.trunc(word, ir.IntType(WIDTH)), _vector(_BIT))
+
+
+def _gathered_type(span: Any) -> Any:
+    """Floats come as float64. From bytes, each lane is the int32 that begins there."""
+    return LanesType({types.uint8: types.int32, types.float32: types.float64}.get(span.dtype, span.dtype))
+
+
+def _gather(context: Any, builder: Any, span: Any, items: Any, indices: Mapping[int, Any], lanes: Any = None) -> Any:
+    """Plain loads into the given lanes: on most processors they beat the gather instruction."""
+    dtype = _gathered_type(span).dtype
+    for lane, index in indices.items():
+        address = address_in(context, builder, span, items, index, 4 if span.dtype == types.uint8 else 1)
+        if span.dtype == types.uint8:
+            value = builder.load(builder.bitcast(address, _INT32.as_pointer()), align=1)
+        else:
+            value = context.cast(builder, builder.load(address), span.dtype, dtype)
+        lanes = builder.insert_element(lanes or _vector(value.type)(None), value, _INT32(lane))
     return lanes
 
 
 @primitive
-def gather(typing: Any, span: Any, start: Any, offsets: Any) -> Any:
-    """`span[start + offsets]`. Floats come as float64; from bytes, each lane is the int32 that begins there."""
-    dtype = {types.uint8: types.int32, types.float32: types.float64}.get(span.dtype, span.dtype)
+def gather(typing: Any, span: Any, start: Any, offsets: Any, count: Any) -> Any:
+    """`span[start + offsets]`. If only the first four lanes `count`, the others are zero."""
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        def read(offset: Any) -> Any:
-            index = builder.add(args[1], offset)
-            if span.dtype == types.uint8:
-                return _int32_at(context, builder, span, args[0], index)
-            value = builder.load(address_in(context, builder, span, args[0], index))
-            return context.cast(builder, value, span.dtype, dtype)
+        def indices(lanes: range) -> dict[int, Any]:
+            return {lane: builder.add(args[1], builder.extract_element(args[2], _INT32(lane))) for lane in lanes}
 
-        return _gathered(builder, args[2], context.get_value_type(dtype), read)
+        first, second = indices(range(WIDTH // 2)), indices(range(WIDTH // 2, WIDTH))
+        half = _gather(context, builder, span, args[0], first)
+        result = cgutils.alloca_once_value(builder, half)
+        with builder.if_then(builder.icmp_signed(">", args[3], _INT64(WIDTH // 2))):
+            builder.store(_gather(context, builder, span, args[0], second, half), result)
+        return builder.load(result)
 
-    return LanesType(dtype)(span, types.int64, LanesType(types.int64)), emit
-
-
-def _int32_at(context: Any, builder: Any, kind: Any, span: Any, index: Any) -> Any:
-    return builder.load(
-        builder.bitcast(address_in(context, builder, kind, span, index, 4), _INT32.as_pointer()), align=1
-    )
+    return _gathered_type(span)(span, types.int64, LanesType(types.int64), types.int64), emit
 
 
 @primitive
-def int32_at(typing: Any, span: Any, index: Any) -> Any:
-    """The int32 that begins at `index` in a span of bytes."""
+def take(typing: Any, span: Any, rows: Any, start: Any, stride: Any) -> Any:
+    """`span[rows[start : start + 8] * stride]`."""
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.sext(_int32_at(context, builder, span, *args), _INT64)
+        first, indices = address_in(context, builder, rows, args[1], args[2], WIDTH), {}
+        for lane in range(WIDTH):
+            indices[lane] = builder.mul(builder.sext(builder.load(builder.gep(first, [_INT64(lane)])), _INT64), args[3])
+        return _gather(context, builder, span, args[0], indices)
 
-    return types.int64(span, types.int64), emit
+    return _gathered_type(span)(span, rows, types.int64, types.int64), emit
+
+
+@primitive
+def add_at(typing: Any, span: Any, indices: Any, count: Any, amounts: Any) -> Any:
+    """At each of the first `count` (at most eight) `indices`, add `amounts[0]`; eight places on, `amounts[1]`; and so on."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        done = builder.append_basic_block()
+        for lane in range(WIDTH):
+            index = builder.sext(builder.load(address_in(context, builder, indices, args[1], _INT64(lane))), _INT64)
+            for place, amount in enumerate(cgutils.unpack_tuple(builder, args[3])):
+                cell = address_in(context, builder, span, args[0], builder.add(index, _INT64(place * WIDTH)))
+                builder.store(builder.add(builder.load(cell), amount), cell)
+            more = builder.append_basic_block()
+            builder.cbranch(builder.icmp_signed(">", args[2], _INT64(lane + 1)), more, done)
+            builder.position_at_end(more)
+        builder.branch(done)
+        builder.position_at_end(done)
+
+    return types.void(span, indices, types.int64, amounts), emit
+
+
+@primitive
+def partitioned(typing: Any, lanes: Any, mask: Any) -> Any:
+    """The lanes whose bits are set in the integer `mask`, in order, and then the others in reverse."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        orders = bytes(
+            lane
+            for word in range(1 << WIDTH)
+            for lane in sorted(range(WIDTH), key=lambda lane: lane if word >> lane & 1 else 2 * WIDTH - lane)
+        )
+        table = cgutils.global_constant(builder, builder.module.get_unique_name("orders"), cgutils.make_bytearray(orders))
+        entry = builder.gep(builder.bitcast(table, _vector(ir.IntType(8)).as_pointer()), [args[1]])
+        order, result = builder.zext(builder.load(entry, align=1), args[0].type), args[0]
+        for lane in map(_INT32, range(WIDTH)):  # LLVM turns this into one permutation
+            chosen = builder.extract_element(args[0], builder.extract_element(order, lane))
+            result = builder.insert_element(result, chosen, lane)
+        return result
+
+    return lanes(lanes, types.int64), emit
 
 
 @primitive
@@ -234,18 +305,23 @@ def _extreme(comparison: str) -> Any:
 smaller, larger = _extreme("<"), _extreme(">")
 
 
-@primitive
-def largest(typing: Any, lanes: Any) -> Any:
-    """The greatest of the lanes, none of which is NaN."""
+def _reduction(on_integers: str, on_floats: str) -> Any:
+    def reduction(typing: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+            name, element = on_floats if _is_float(lanes) else on_integers, args[0].type.element
+            start = [element(-0.0)] if name == "fadd" else []
+            result = _llvm(builder, f"vector.reduce.{name}", element, *start, args[0])
+            if _is_float(lanes):
+                result.fastmath.update(["nnan", "reassoc"])
+            return context.cast(builder, result, lanes.dtype, sig.return_type)
 
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        name = "vector.reduce.fmax" if _is_float(lanes) else "vector.reduce.smax"
-        result = _llvm(builder, name, args[0].type.element, args[0])
-        if _is_float(lanes):
-            result.fastmath.add("nnan")
-        return context.cast(builder, result, lanes.dtype, sig.return_type)
+        return _common(lanes.dtype)(lanes), emit
 
-    return _common(lanes.dtype)(lanes), emit
+    return primitive(reduction)
+
+
+# One number from lanes of which none is NaN.
+smallest, largest, total = _reduction("smin", "fmin"), _reduction("smax", "fmax"), _reduction("add", "fadd")
 
 
 @primitive
@@ -259,9 +335,22 @@ def bits(typing: Any, mask: Any) -> Any:
 @primitive
 def mask_of(typing: Any, word: Any) -> Any:
     """The inverse of `bits`."""
-    return LanesType(types.boolean)(types.int64), lambda context, builder, sig, args: builder.bitcast(
-        builder.trunc(args[0], ir.IntType(WIDTH)), _vector(_BIT)
-    )
+    return LanesType(types.boolean)(types.int64), lambda context, builder, sig, args: _as_mask(builder, args[0])
+
+
+@primitive
+def count_bits(typing: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, sig, args: builder.ctpop(args[0])
+
+
+@primitive
+def to_int64(typing: Any, lanes: Any) -> Any:
+    """Integers widened, or floats rounded towards zero."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return (builder.fptosi if _is_float(lanes) else builder.sext)(args[0], _vector(_INT64))
+
+    return LanesType(types.int64)(lanes), emit
 
 
 @primitive

@@ -1,9 +1,11 @@
 """Drawing the rows that a tree of a forest learns from."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from briskit._engines.trees.state import SAMPLE, Samples
+from briskit._engines.trees.state import Growth
 from briskit._runtime.jit import kernel
 from briskit._runtime.random import child_seed, random_below, random_share
 from briskit._runtime.structs import Floats, Int32s, Struct, size
@@ -18,7 +20,7 @@ class _Draw(Struct):
     counts: Int32s
     rows: Int32s
     labels: Int32s
-    samples: Samples
+    growth: Growth
 
 
 class Bootstrap:
@@ -40,20 +42,17 @@ class Bootstrap:
         _draw(draw, seed, 0)
         return draw.counts
 
-    def fill(
-        self, samples: NDArray[np.void], rows: NDArray[np.int32], labels: NDArray[np.int32], seed: int, mass: int
-    ) -> int:
-        """List those of `rows` that are drawn in `samples`, each draw adding `mass`, and return their number."""
-        assert samples.dtype == SAMPLE and len(samples) > self.n_rows
-        return _draw(self._new_draw(samples=samples, rows=rows, labels=labels), seed, mass)
+    def fill(self, growth: Growth, rows: NDArray[np.int32], labels: NDArray[np.int32], seed: int, mass: int) -> int:
+        """Give `growth` those of `rows` that are drawn, each draw adding `mass`, and return their number."""
+        return _draw(self._new_draw(growth=growth, rows=rows, labels=labels), seed, mass)
 
-    def _new_draw(self, **fields: np.ndarray) -> _Draw:
+    def _new_draw(self, **fields: Any) -> _Draw:
         return _Draw(n_draws=self.n_draws, counts=np.zeros(self.n_rows, np.int32), **self._chances, **fields)
 
 
 @kernel
 def _draw(draw: _Draw, seed: int, mass: int) -> int:
-    counts, cumulative, samples, rows, labels = draw.counts, draw.cumulative, draw.samples, draw.rows, draw.labels
+    counts, cumulative, rows, labels = draw.counts, draw.cumulative, draw.rows, draw.labels
     seed, n_samples = child_seed(seed, _STREAM), 0
     for number in range(draw.n_draws):
         row = random_below(seed, number, size(counts))
@@ -62,8 +61,10 @@ def _draw(draw: _Draw, seed: int, mass: int) -> int:
             while cumulative[row] <= share:
                 row += 1
         counts[row] += 1
-    for i in range(size(labels)):
-        sample, row = samples[n_samples], rows[i]
-        sample.row, sample.label, sample.mass = row, labels[i], counts[row] * mass
-        n_samples += counts[row] > 0
+    if size(rows):
+        drawn_rows, drawn_labels, masses = draw.growth.rows, draw.growth.labels, draw.growth.masses
+        for i in range(size(rows)):
+            count = counts[rows[i]]
+            drawn_rows[n_samples], drawn_labels[n_samples], masses[n_samples] = rows[i], labels[i], count * mass
+            n_samples += count > 0
     return n_samples

@@ -8,6 +8,7 @@ from briskit._engines.trees.state import GAPS_FIRST, TILE_ROWS, Growth
 from briskit._runtime.jit import routine
 from briskit._runtime.lanes import (
     WIDTH,
+    add_at,
     bit_length,
     bits,
     gather,
@@ -25,23 +26,24 @@ from briskit._runtime.structs import call, tail
 
 FIRST_RANK, LAST_RANK = -1, 2**31 - 1  # where a gap sorts, by variant
 
-_SMALL_NODE = 48
-_RANGE_SAMPLE = 256
+_MOST_SLOT_BITS = 8
+_RANGE_SAMPLE = 128
 
 
 @routine
 def load_ranks(g: Growth, first: int) -> int:
     """Fill `batch.keys` with the ranks of `batch.n_loaded` rows, `batch.row_step` apart."""
     batch, columns = g.batch, g.columns
-    samples, step, keys, ranks = tail(g.node.samples, first), batch.row_step, batch.keys, columns.ranks
-    stride, gap = columns.rank_row_stride, columns.rank_gap
-    in_use = lane_numbers() < batch.n_lanes
-    offsets = where(in_use, load(batch.columns, 0), batch.columns[0]) * columns.rank_column_stride
-    gap_keys = where(load(batch.variants, 0) == GAPS_FIRST, int32_lanes(FIRST_RANK), LAST_RANK)
+    rows, step, keys, n_lanes = tail(g.node.rows, first), batch.row_step, batch.keys, batch.n_lanes
+    ranks, stride, gap = columns.ranks, columns.rank_row_stride, columns.rank_gap
+    offsets = where(lane_numbers() < n_lanes, load(batch.columns, 0), batch.columns[0]) * columns.rank_column_stride
     for i in range(batch.n_loaded):
-        key = gather(ranks, samples[i * step].row * stride, offsets) & gap
-        store(keys, i * WIDTH, where(key == gap, gap_keys, key))
-    if batch.categorical:
+        store(keys, i * WIDTH, gather(tail(ranks, rows[i * step] * stride), 0, offsets, n_lanes) & gap)
+    if columns.has_gaps:
+        gap_keys = where(load(batch.variants, 0) == GAPS_FIRST, int32_lanes(FIRST_RANK), LAST_RANK)
+        for i in range(batch.n_loaded):
+            store(keys, i * WIDTH, where(load(keys, i * WIDTH) == gap, gap_keys, load(keys, i * WIDTH)))
+    if batch.ordered:
         call(g.load_levels, g, first)
     return 0
 
@@ -50,90 +52,130 @@ def load_ranks(g: Growth, first: int) -> int:
 def add_rows(g: Growth, first: int) -> int:
     """Add the loaded rows to their slots. Going across the lanes keeps additions to one cell far apart."""
     node, batch = g.node, g.batch
-    samples, slots, channel_of, n_lanes = tail(node.samples, first), batch.slots, node.channel_of, batch.n_lanes
-    sums, n_loaded = batch.sums, batch.n_loaded
-    for i in range(n_loaded):
-        cells, mass = tail(sums, channel_of[samples[i].label]), samples[i].mass
-        for lane in range(n_lanes):
-            cells[slots[i * WIDTH + lane]] += mass
-    for stream in range(batch.stride // WIDTH - node.n_weights):
-        cells = tail(sums, (node.n_weights + stream) * WIDTH)
-        parts = tail(node.streams, stream * g.stream_length + first)
+    masses, slots, sums = tail(node.masses, first), batch.slots, batch.sums
+    n_lanes, n_loaded = batch.n_lanes, batch.n_loaded
+    if g.rules.n_classes:
+        labels, channel_of, n_done = tail(node.labels, first), node.channel_of, node.n_weights
         for i in range(n_loaded):
-            part = parts[i]
-            for lane in range(n_lanes):
-                cells[slots[i * WIDTH + lane]] += part
+            add_at(tail(sums, channel_of[labels[i]]), tail(slots, i * WIDTH), n_lanes, (masses[i],))
+    else:
+        amounts, n_done = tail(node.streams, first), 2
+        for i in range(n_loaded):
+            add_at(sums, tail(slots, i * WIDTH), n_lanes, (masses[i], amounts[i]))
+    for channel in range(n_done, batch.stride // WIDTH):
+        cells, amounts = tail(sums, channel * WIDTH), tail(node.streams, (channel - node.n_weights) * g.stream_length + first)
+        for i in range(n_loaded):
+            add_at(cells, tail(slots, i * WIDTH), n_lanes, (amounts[i],))
     return 0
 
 
 @routine
 def search_buckets(g: Growth, _: int) -> int:
+    batch = g.batch
+    batch.first_slot, batch.priority_step = 0, 2
+    lane = call(g.count_rows if g.node.n_rows <= g.rules.most_rows_to_count else g.bucket_rows, g, 0)
+    if lane >= 0:
+        g.best.column, g.best.variant, g.best.route = batch.columns[lane], batch.variants[lane], g.route_by_rank
+        if batch.categorical >> lane & 1:
+            call(g.keep_levels, g, lane)
+    return 0
+
+
+@routine
+def search_by_counting(g: Growth, _: int) -> int:
+    """Return the lane that has the best split so far, or -1."""
+    batch, n_rows = g.batch, g.node.n_rows
+    keys, slots, stride = batch.keys, batch.slots, g.node.n_channels * WIDTH
+    batch.n_loaded, batch.row_step, batch.ordered, batch.stride, batch.n_slots = n_rows, 1, 0, stride, n_rows
+    call(g.load_rows, g, 0)
+    varies, first_key = int32_lanes(0), load(keys, 0)
+    for i in range(1, n_rows):
+        varies |= load(keys, i * WIDTH) ^ first_key
+    live = ~bits(varies == 0) & ((1 << batch.n_lanes) - 1)
+    if not live:
+        return -1
+    for at in range(0, n_rows * WIDTH, 4 * WIDTH):  # four rows share each load; one past the end is never added
+        a, b, c, d = load(keys, at), load(keys, at + WIDTH), load(keys, at + 2 * WIDTH), load(keys, at + 3 * WIDTH)
+        slot_a = slot_b = slot_c = slot_d = lane_numbers()
+        for other in range(n_rows):
+            key = load(keys, other * WIDTH)
+            slot_a, slot_b = where(key < a, slot_a + stride, slot_a), where(key < b, slot_b + stride, slot_b)
+            slot_c, slot_d = where(key < c, slot_c + stride, slot_c), where(key < d, slot_d + stride, slot_d)
+        store(slots, at, slot_a)
+        store(slots, at + WIDTH, slot_b)
+        store(slots, at + 2 * WIDTH, slot_c)
+        store(slots, at + 3 * WIDTH, slot_d)
+    call(g.add_rows, g, 0)
+    if batch.categorical & live:
+        call(g.order_slots, g, batch.categorical & live)
+    lane = call(g.choose, g, live)
+    if lane < 0:
+        return lane
+    end, cut = (g.best.slot + 1) * stride, FIRST_RANK
+    for at in range(lane, n_rows * WIDTH, WIDTH):
+        cut = larger(cut, where(slots[at] < end, keys[at], FIRST_RANK))
+    g.best.last_left_rank = cut
+    if batch.categorical >> lane & 1:
+        for at in range(lane, n_rows * WIDTH, WIDTH):
+            batch.slot_levels[slots[at] // stride] = keys[at]
+    return lane
+
+
+@routine
+def search_by_range(g: Growth, _: int) -> int:
+    """Return the lane that has the best split so far, or -1."""
     node, batch, best, columns = g.node, g.batch, g.best, g.columns
-    n_rows, keys, slots = node.n_rows, batch.keys, batch.slots
+    n_rows, keys, slots, has_gaps = node.n_rows, batch.keys, batch.slots, columns.has_gaps
+    slot_bits = smaller(bit_length(n_rows) + g.rules.extra_slot_bits, _MOST_SLOT_BITS)
+    n_distinct, in_use = gather(columns.n_distinct, 0, load(batch.columns, 0), WIDTH), (1 << batch.n_lanes) - 1
+    few = n_distinct <= 1 << slot_bits
+    batch.ordered = batch.categorical & ~bits(few)
+    if batch.ordered:
+        call(g.order_levels, g, batch.ordered)
 
     # A large node takes its range from a sample, and has a slot at either end for the rows outside it.
     sampled = int(n_rows > TILE_ROWS)
     batch.n_loaded, batch.row_step = where(sampled, _RANGE_SAMPLE, n_rows), where(sampled, n_rows // _RANGE_SAMPLE, 1)
     call(g.load_rows, g, 0)
-    low, high, varies = int32_lanes(LAST_RANK), int32_lanes(FIRST_RANK), int32_lanes(sampled)
-    for i in range(batch.n_loaded):
+    low, past, varies, first_key = int32_lanes(LAST_RANK), int32_lanes(1), int32_lanes(sampled), load(keys, 0)
+    for i in range(batch.n_loaded):  # a gap of either kind wraps round, out of the way
         key = load(keys, i * WIDTH)
-        low, high = smaller(low, key & LAST_RANK), larger(high, where(key == LAST_RANK, FIRST_RANK, key))
-        varies |= key - load(keys, 0)
-    live = ~bits(varies == 0) & ((1 << batch.n_lanes) - 1)
+        low, past, varies = smaller(low, key & LAST_RANK), larger(past, key + 1), varies | key ^ first_key
+    live = ~bits(varies == 0) & in_use
     if not live:
-        return 0
-    slot_bits, coarse = smaller(bit_length(n_rows) - 1, g.rules.most_slot_bits), 0
+        return -1
     if sampled:
-        n_distinct = gather(columns.n_distinct, 0, load(batch.columns, 0))
-        few = n_distinct <= 1 << slot_bits
-        low, high, coarse = where(few, 0, low), where(few, n_distinct - 1, high), ~bits(few)
-    low = where(high < low, 0, low)
-    shift = larger(bit_length(larger(high - low, 0)) - slot_bits, 0)
-    top = largest(larger(high - low, 0) >> shift) + sampled
-    first = sampled + columns.has_gaps
-    n_slots = first + top + 1 + columns.has_gaps
-    by_counting = n_rows <= _SMALL_NODE and (n_slots > n_rows or largest(shift) > 0)
-    n_slots = where(by_counting, n_rows, n_slots)
-    coarse = where(by_counting or not g.refine, 0, (coarse | bits(shift > 0)) & live)
+        low, past = where(few, 0, low), where(few, n_distinct, past)
+    low = smaller(low, past - 1)
+    span = where(lane_numbers() < batch.n_lanes, past - 1 - low, 0)
+    shift = larger(bit_length(span) - slot_bits, 0)
+    first, top = sampled + has_gaps, largest(span >> shift) + sampled
+    n_slots = batch.n_slots = first + top + 1 + has_gaps
+    coarse = where(g.refine, (bits(shift > 0) | ~bits(few) * sampled) & live, 0)
     if coarse:
         call(g.add_row_losses, g, 0)
 
     stride = batch.stride = (node.n_channels + (coarse > 0)) * WIDTH
-    for cell in range(n_slots * stride // WIDTH):
-        store(batch.sums, cell * WIDTH, 0)
-    batch.row_step, start = 1, 0
-    while start < n_rows:
+    batch.row_step, first_cells = 1, lane_numbers() + first * stride
+    for start in range(0, n_rows, TILE_ROWS):
         n_loaded = batch.n_loaded = smaller(n_rows - start, TILE_ROWS)
         if sampled:
             call(g.load_rows, g, start)
         for i in range(n_loaded):
             key = load(keys, i * WIDTH)
-            if by_counting:
-                slot = int32_lanes(0)
-                for other in range(n_rows):
-                    slot = where(load(keys, other * WIDTH) < key, slot + 1, slot)
-            else:
-                slot = smaller(larger((key - low) >> shift, -sampled), top) + first
-                slot = where(key == FIRST_RANK, 0, where(key == LAST_RANK, n_slots - 1, slot))
-            store(slots, i * WIDTH, slot * stride + lane_numbers())
+            slot = smaller(larger((key - low) >> shift, -sampled), top)
+            if has_gaps:
+                slot = where(key == FIRST_RANK, -first, where(key == LAST_RANK, top + 1, slot))
+            store(slots, i * WIDTH, slot * stride + first_cells)
         call(g.add_rows, g, start)
-        start += n_loaded
 
-    batch.first_slot, batch.n_slots, batch.priority_step = 0, n_slots - (coarse == 0), 2
+    if batch.categorical:
+        call(g.order_slots, g, batch.categorical & ~batch.ordered & live)
     lane = call(g.choose, g, live | coarse << WIDTH)
     if lane < 0:
-        return 0
-    if by_counting:
-        cut = FIRST_RANK
-        for i in range(n_rows):
-            at = i * WIDTH + lane
-            cut = larger(cut, where(slots[at] < (best.slot + 1) * stride, keys[at], FIRST_RANK))
-    else:
-        cut = lane_of(low, lane) - 1 + ((best.slot - first + 1) << lane_of(shift, lane))
-        cut = where(best.slot < columns.has_gaps, FIRST_RANK, where(best.slot >= first + top, LAST_RANK - 1, cut))
-    best.column, best.variant = batch.columns[lane], batch.variants[lane]
-    best.last_left_rank, best.route = cut, g.route_by_rank
-    if batch.categorical >> lane & 1:
-        call(g.keep_levels, g, lane)
-    return 0
+        return lane
+    cut = lane_of(low, lane) - 1 + ((best.slot - first + 1) << lane_of(shift, lane))
+    best.last_left_rank = where(best.slot < has_gaps, FIRST_RANK, where(best.slot >= first + top, LAST_RANK - 1, cut))
+    for place in range(n_slots * (batch.categorical >> lane & 1)):
+        batch.slot_levels[place] = lane_of(low, lane) + place - first
+    return lane

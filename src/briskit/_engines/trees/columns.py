@@ -27,25 +27,25 @@ def prepare_columns(X: Any, n_levels: NDArray[np.int64], *, ranked: bool, n_thre
     setattr(columns, "singles" if X.dtype == np.float32 else "doubles", X)
     columns.row_stride, columns.column_stride = (n_columns, 1) if X.flags.c_contiguous else (1, n_rows)
     columns.n_distinct = (n_levels + 1).astype(np.int32)
-    if ranked:
-        _rank_columns(columns, X, np.flatnonzero(n_levels == 0), n_threads)
-    elif np.isnan(X.min()):
-        columns.kinds[np.isnan(X.min(axis=0))] = WITH_GAPS
     if len(categorical := np.flatnonzero(n_levels)):
         codes = np.empty((len(categorical), n_rows), np.int32)
         for column_codes, column in zip(codes, categorical, strict=True):
             column_codes[:] = np.fmin(X[:, column], n_levels[column])
         columns.codes, columns.most_levels = codes, int(n_levels.max()) + 2
         columns.code_starts = (np.cumsum(n_levels > 0) - 1) * n_rows
-        columns.kinds[categorical] = CATEGORICAL
+    if ranked:
+        _rank_columns(columns, X, n_levels, n_threads)
+    elif np.isnan(X.min()):
+        columns.kinds[np.isnan(X.min(axis=0))] = WITH_GAPS
+    columns.kinds[categorical] = CATEGORICAL
     columns.has_gaps = WITH_GAPS in columns.kinds
     return columns
 
 
-def _rank_columns(columns: Columns, X: np.ndarray, numeric: NDArray[np.intp], n_threads: int) -> None:
+def _rank_columns(columns: Columns, X: np.ndarray, n_levels: NDArray[np.int64], n_threads: int) -> None:
     """Rows are stored together, so that a deep node finds all its columns in the same few cache lines."""
     n_rows, n_columns = X.shape
-    width = max(2, (n_rows.bit_length() + 7) // 8)
+    width = max(2, (max(n_rows, columns.most_levels).bit_length() + 7) // 8)
     gap = min(256**width, 2**31) - 1
     ranks = np.zeros(n_rows * n_columns * width + 4, np.uint8)  # a kernel reads four bytes for each rank
     import os
@@ -55,15 +55,21 @@ def _rank_columns(columns: Columns, X: np.ndarray, numeric: NDArray[np.intp], n_
     columns.rank_row_stride, columns.rank_column_stride = strides
     low_halves = np.ndarray(X.shape, "<u2", ranks, 0, strides)
     high_halves = np.ndarray(X.shape, "<u2" if width == 4 else "u1", ranks, 2, strides)
-    step = max(1, _CELLS_IN_A_TASK // n_rows)
+    step, numeric = max(1, _CELLS_IN_A_TASK // n_rows), np.flatnonzero(n_levels == 0)
+
+    def write(chosen: NDArray[np.intp], found: NDArray[np.int32]) -> None:
+        low_halves[:, chosen] = found.T
+        if width > 2:
+            high_halves[:, chosen] = found.T >> 16
+
+    if columns.most_levels:  # a level's rank is its code
+        write(np.flatnonzero(n_levels), columns.codes)
 
     def rank_some(task: int, _: int) -> None:
         chosen = numeric[task * step : (task + 1) * step]
         found, columns.n_distinct[chosen], has_gaps = dense_ranks(X.T[chosen], gap)
         columns.kinds[chosen] = has_gaps * WITH_GAPS
-        low_halves[:, chosen] = found.T
-        if width > 2:
-            high_halves[:, chosen] = found.T >> 16
+        write(chosen, found)
 
     run_tasks(rank_some, -(-len(numeric) // step), n_threads)
 

@@ -15,7 +15,7 @@ def restrict(g: Growth, _: int) -> int:
     min_mass = rules.min_leaf_share * g.total_weight / g.weight_unit
     directions, unit = float_lanes(0.0), rules.target_unit / node.target_scale
     if size(rules.directions):
-        directions = gather(rules.directions, 0, load(batch.columns, 0))
+        directions = gather(rules.directions, 0, load(batch.columns, 0), WIDTH)
         if batch.priority_step == 0:  # a sweep has one column in all lanes
             directions = float_lanes(rules.directions[batch.swept_column])
     for slot in range(batch.first_slot, batch.n_slots):
@@ -56,10 +56,11 @@ def bound_children(g: Growth, free_value: int) -> int:
     left.lower = right.lower = node.lower
     left.upper = right.upper = node.upper
     if direction:
-        rows, node.entries, middle = node.spare, tail(g.entries, size(g.entries) - size(node.samples)), 0.0
+        middle = 0.0
         for side in range(2):
             child = g.frames[g.n_frames + side]
-            node.samples, node.n_rows = tail(rows, child.start - left.start), child.end - child.start
+            first, node.n_rows = node.spare + child.start - left.start, child.end - child.start
+            node.rows, node.masses = tail(g.rows, first), tail(g.masses, first)
             call(g.summarise, g, free_value)
             middle += g.tree.values[free_value + g.rules.n_targets - 1] / 2
         middle = smaller(larger(middle, node.lower), node.upper)

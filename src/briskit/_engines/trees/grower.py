@@ -82,7 +82,7 @@ def grow_forest(
             n_samples = _list_rows(g, job, reweigh(bootstrap.counts(seed).astype(np.float64)))
         else:
             n_samples = bootstrap.fill(
-                g.samples, job.rows, job.labels, seed, 1 << _set_total_weight(g, bootstrap.n_draws)
+                g, job.rows, job.labels, seed, 1 << _set_total_weight(g, bootstrap.n_draws)
             )
         tree = _grow_whole(g, job, root_frame(n_samples, seed))
         return tree if job.stop[0] else prune(tree, recipe.prune_alpha)
@@ -112,8 +112,7 @@ def _list_rows(g: Growth, job: Job, weights: Weights | None) -> int:
         kept = weights[job.rows] > 0
         rows, labels = job.rows[kept], job.labels[kept]
         masses = np.ceil(np.ldexp(weights[rows], _set_total_weight(g, weights.sum())))
-    samples = g.samples[: len(rows)]
-    samples["row"], samples["label"], samples["mass"] = rows, labels, masses
+    g.rows[: len(rows)], g.labels[: len(rows)], g.masses[: len(rows)] = rows, labels, masses
     return len(rows)
 
 

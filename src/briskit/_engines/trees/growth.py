@@ -12,7 +12,7 @@ from briskit._engines.trees.state import (
     Growth,
 )
 from briskit._runtime.jit import kernel, routine
-from briskit._runtime.lanes import WIDTH, smaller, where
+from briskit._runtime.lanes import WIDTH, smaller, store, where
 from briskit._runtime.random import child_seed, random_below
 from briskit._runtime.structs import call, is_set, size, tail
 
@@ -88,10 +88,9 @@ def grow_node(g: Growth, frame_index: int) -> int:
         tree.splits[frame.parent].right = index - frame.parent
 
     half = (depth & 1) * g.stream_length
-    node.samples = tail(g.samples, half + start)
-    node.spare = tail(g.samples, g.stream_length - half + start)
-    node.entries = tail(g.entries, g.stream_length - half + start)
-    node.streams = tail(g.streams, start)
+    node.rows, node.labels = tail(g.rows, half + start), tail(g.labels, half + start)
+    node.masses, node.spare = tail(g.masses, half + start), g.stream_length - half + start
+    node.entries, node.streams = tail(g.entries, start), tail(g.streams, start)
     node.n_rows, node.seed, node.lower, node.upper = end - start, frame.seed, frame.lower, frame.upper
     call(g.summarise, g, n_values)
     if g.constrain:
@@ -157,8 +156,7 @@ def find_split(g: Growth, _: int) -> int:
         quota_met = n_drawn >= quota and variant == n_variants
         if n_lanes == WIDTH or quota_met:
             batch.n_lanes, batch.categorical, batch.priority = n_lanes, categorical, priority
-            if g.order_levels:
-                call(g.order_levels, g, 0)
+            store(batch.penalties, 0, 0.0)
             call(g.search, g, 0)
             n_lanes, categorical, priority = 0, 0, priority + 2 * WIDTH
             if quota_met or best.gain >= PERFECT_GAIN or is_set(g.stop):

@@ -12,21 +12,21 @@ def summarise_medians(g: Growth, first_value: int) -> int:
     """Also ranks the node's targets, centred on their median, for `measure_cuts`."""
     summarise_numbers(g, first_value)  # the means still order a column's levels
     node, rules = g.node, g.rules
-    samples, entries, loss = node.samples, node.entries, 0.0
+    rows, masses, entries, loss = node.rows, node.masses, node.entries, 0.0
     for target in range(rules.n_targets):
         first = target * g.stream_length
         for i in range(node.n_rows):
-            entries[i].value, entries[i].item = rules.targets[first + samples[i].row], i
+            entries[i].value, entries[i].item = rules.targets[first + rows[i]], i
         call(g.sort, g, node.n_rows)
-        middle, mass = 0, samples[entries[0].item].mass
+        middle, mass = 0, masses[entries[0].item]
         while mass < node.mass - mass:
             middle += 1
-            mass += samples[entries[middle].item].mass
+            mass += masses[entries[middle].item]
         median = (entries[middle].value + entries[middle + (mass == node.mass - mass)].value) / 2
         for rank in range(node.n_rows):
             g.target_ranks[first + entries[rank].item] = rank
             g.sorted_targets[first + rank] = entries[rank].value - median
-            loss += samples[entries[rank].item].mass * abs(entries[rank].value - median)
+            loss += masses[entries[rank].item] * abs(entries[rank].value - median)
         g.tree.values[first_value + target] = median * rules.target_unit
     node.loss, node.impurity = loss, loss / node.mass * rules.target_unit * rules.impurity_unit
     return 0
@@ -48,7 +48,7 @@ def measure_cuts(g: Growth, n_rows: int) -> int:
         step, cut, mass, total = 1 - 2 * backwards, where(backwards, n_cuts - 1, 0), 0, 0.0
         for count in range(n_rows - 1):
             at = where(backwards, n_rows - 1 - count, count)
-            row_mass, rank = node.samples[entries[at].item].mass, ranks[entries[at].item]
+            row_mass, rank = node.masses[entries[at].item], ranks[entries[at].item]
             mass, total, cell = mass + row_mass, total + row_mass * targets[rank], rank + 1
             while cell <= n_rows:
                 fenwick[cell].item += row_mass

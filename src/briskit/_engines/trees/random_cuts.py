@@ -36,12 +36,15 @@ def random_threshold(g: Growth, lane: int, low: float, high: float) -> float:
 def load_values(g: Growth, first: int) -> int:
     """Fill `batch.values` with those of `batch.n_loaded` rows."""
     batch, columns = g.batch, g.columns
-    samples, values, stride = tail(g.node.samples, first), batch.values, columns.row_stride
+    rows, values, stride, n_lanes = tail(g.node.rows, first), batch.values, columns.row_stride, batch.n_lanes
     singles, doubles = columns.singles, columns.doubles
     offsets = where(lane_numbers() < batch.n_lanes, load(batch.columns, 0), batch.columns[0]) * columns.column_stride
     for i in range(batch.n_loaded):
-        at = samples[i].row * stride
-        store(values, i * WIDTH, gather(singles, at, offsets) if size(singles) else gather(doubles, at, offsets))
+        at = rows[i] * stride
+        if size(singles):
+            store(values, i * WIDTH, gather(singles, at, offsets, n_lanes))
+        else:
+            store(values, i * WIDTH, gather(doubles, at, offsets, n_lanes))
     if batch.categorical:
         call(g.load_levels, g, first)
     return 0
@@ -51,6 +54,8 @@ def load_values(g: Growth, first: int) -> int:
 def search_random(g: Growth, _: int) -> int:
     node, batch, best = g.node, g.batch, g.best
     n_rows, values, sums, channel_of = node.n_rows, batch.values, batch.sums, node.channel_of
+    if batch.categorical:
+        call(g.order_levels, g, batch.categorical)
     low, high, start, batch.row_step = float_lanes(inf), float_lanes(-inf), 0, 1
     while start < n_rows:
         batch.n_loaded = smaller(n_rows - start, TILE_ROWS)
@@ -67,18 +72,16 @@ def search_random(g: Growth, _: int) -> int:
 
     n_slots = where(n_rows > 16, _RUNNING_SUMS, 1)
     stride = batch.stride = node.n_channels * WIDTH
-    for cell in range(n_slots * node.n_channels):
-        store(sums, cell * WIDTH, 0)
     start = 0
     while start < n_rows:
         batch.n_loaded = smaller(n_rows - start, TILE_ROWS)
         if n_rows > TILE_ROWS:
             call(g.load_rows, g, start)
         for i in range(batch.n_loaded):
-            value, sample = load(values, i * WIDTH), node.samples[start + i]
+            value = load(values, i * WIDTH)
             goes_left = where(value == value, value <= thresholds, gaps_first)
-            cells, cell = tail(sums, (i & (n_slots - 1)) * stride), channel_of[sample.label]
-            store(cells, cell, load(cells, cell) + where(goes_left, sample.mass, 0))
+            cells, cell = tail(sums, (i & (n_slots - 1)) * stride), channel_of[node.labels[start + i]]
+            store(cells, cell, load(cells, cell) + where(goes_left, node.masses[start + i], 0))
             for channel in range(node.n_weights, node.n_channels):
                 amount = node.streams[(channel - node.n_weights) * g.stream_length + start + i]
                 store(cells, channel * WIDTH, load(cells, channel * WIDTH) + where(goes_left, amount, 0))

@@ -21,13 +21,13 @@ def add_row_losses(g: Growth, _: int) -> int:
     if node.has_row_losses:
         return 0
     node.has_row_losses = True
-    samples, means, scale = node.samples, node.means, _LOSS_STEPS / node.loss
+    masses, labels, means, scale = node.masses, node.labels, node.means, _LOSS_STEPS / node.loss
     losses = tail(node.streams, (node.n_channels - node.n_weights) * g.stream_length)
     purity = 1 - node.loss / node.mass
     for i in range(node.n_rows):
-        mass, loss = samples[i].mass, 0.0
+        mass, loss = masses[i], 0.0
         if g.rules.n_classes:
-            share = means[node.channel_of[samples[i].label] // WIDTH]
+            share = means[node.channel_of[labels[i]] // WIDTH]
             loss = mass * (-log(share) if logarithmic else 1 - 2 * share + purity)
         for target in range(g.rules.n_targets):
             found, expected = node.streams[target * g.stream_length + i], mass * means[1 + target]
@@ -42,8 +42,6 @@ def add_row_losses(g: Growth, _: int) -> int:
 @routine
 def note_doubts(g: Growth, coarse: int) -> int:
     """List those of the `coarse` lanes whose bound reaches the best gain so far."""
-    if not coarse:
-        return 0
     node, batch = g.node, g.batch
     bound, before, losses_before = float_lanes(0.0), float_lanes(0.0), int64_lanes(0)
     for slot in range(batch.n_slots):
@@ -70,8 +68,7 @@ def refine(g: Growth, _: int) -> int:
         if doubt.bound >= g.best.gain and not is_set(g.stop):
             batch.columns[0], batch.variants[0], batch.priority = doubt.column, doubt.variant, doubt.priority
             batch.categorical = g.columns.kinds[doubt.column] == CATEGORICAL
-            if g.order_levels:
-                call(g.order_levels, g, 0)
+            batch.penalties[0] = 0
             call(g.sweep, g, 0)
     g.n_doubtful = 0
     return 0

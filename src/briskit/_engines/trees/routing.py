@@ -1,55 +1,94 @@
-"""Sending a node's rows to its children. Each routine returns the number that went left.
-
-The left child fills the spare samples from the front and the right child from the back, so no row is moved twice
-and no branch depends on the data.
-"""
+"""Sending a node's rows to its children. Each routine returns the number that went left."""
 
 from math import inf
 
-from briskit._engines.trees.state import FLAG_BITS, GAPS_FIRST, WITH_GAPS, Columns, Growth
-from briskit._runtime.jit import routine
-from briskit._runtime.lanes import bits_as_float, float_bits, int32_at, larger, smaller, where
+from briskit._engines.trees.state import FLAG_BITS, GAPS_FIRST, Columns, Growth
+from briskit._runtime.jit import inlined, routine
+from briskit._runtime.lanes import (
+    WIDTH,
+    bits,
+    bits_as_float,
+    count_bits,
+    float_bits,
+    int64_lanes,
+    larger,
+    largest,
+    load,
+    mask_of,
+    partitioned,
+    smaller,
+    smallest,
+    store,
+    store_where,
+    take,
+    to_int64,
+    where,
+)
 from briskit._runtime.structs import size, tail
 
+_ALL_LANES = 2**WIDTH - 1
+_FAR = 2**63 - 1
 
-@routine
+
+@inlined
 def value_at(columns: Columns, row: int, column: int) -> float:
     at = row * columns.row_stride + column * columns.column_stride
     return columns.singles[at] if size(columns.singles) else columns.doubles[at]
 
 
-@routine
+@inlined
 def between(below: float, above: float) -> float:
     """A threshold that parts two values: halfway, unless that rounds up to `above`. Gaps come as infinities."""
     middle = below / 2 + above / 2
     return where(above == inf, inf, where(middle < above, larger(middle, below), below))
 
 
+@inlined
+def move_rows(g: Growth, first: int, n_left: int, go_left: int) -> int:
+    """Move eight rows from `first` on, by the bits of `go_left`, and return the new number on the left.
+
+    The left child fills its place from the front and the right child from the back, so no row is moved twice, no
+    branch depends on the data, and the rows of a class stay together.
+    """
+    node = g.node
+    n_waiting = node.n_rows - first
+    count = smaller(n_waiting, WIDTH)
+    go_left &= (1 << count) - 1
+    left, right, n_more = node.spare + n_left, node.spare + n_left + n_waiting - WIDTH, count_bits(go_left)
+    rows, labels = partitioned(load(node.rows, first), go_left), partitioned(load(node.labels, first), go_left)
+    masses = partitioned(load(node.masses, first), go_left)
+    all_rows, all_labels, all_masses = g.rows, g.labels, g.masses
+    left_lanes, right_lanes = (1 << n_more) - 1, _ALL_LANES ^ _ALL_LANES >> (count - n_more)
+    store_where(all_rows, left, rows, left_lanes)
+    store_where(all_rows, right, rows, right_lanes)
+    store_where(all_labels, left, labels, left_lanes)
+    store_where(all_labels, right, labels, right_lanes)
+    store_where(all_masses, left, masses, left_lanes)
+    store_where(all_masses, right, masses, right_lanes)
+    return n_left + n_more
+
+
 @routine
 def route_by_rank(g: Growth, _: int) -> int:
     """Also finds the nearest row on either side of the cut, and leaves the pair where the threshold will be."""
     node, best, columns = g.node, g.best, g.columns
-    samples, spare, n_rows, gap = node.samples, node.spare, node.n_rows, columns.rank_gap
+    rows, n_rows, gap = node.rows, node.n_rows, columns.rank_gap
     ranks, stride = tail(columns.ranks, best.column * columns.rank_column_stride), columns.rank_row_stride
-    bias = int(best.variant == GAPS_FIRST)  # wraps a gap round to zero
-    first_right = smaller(best.last_left_rank + 1 + bias, gap)
-    left, right, below, above = 0, n_rows - 1, -(2**63), 2**63 - 1
-    for i in range(n_rows):
-        row = samples[i].row
-        distance = ((int32_at(ranks, row * stride) + bias) & gap) - first_right
-        # With the sign bit flipped, the nearest row on the left comes last of all, and the nearest on the right first.
-        key = (distance << 32 | row) ^ -(2**63)
-        below, above = larger(below, key), smaller(above, key)
-        spare[where(distance < 0, left, right)] = samples[i]
-        left -= distance >> 63
-        right -= 1 + (distance >> 63)
-    best.has_gaps = False
-    for i in range(n_rows * (columns.kinds[best.column] == WITH_GAPS)):
-        best.has_gaps |= int32_at(ranks, samples[i].row * stride) & gap == gap
-    best.threshold = bits_as_float(below << 32 | above & 0xFFFFFFFF)
+    gap_rank, cut = where(best.variant == GAPS_FIRST, -1, gap), smaller(best.last_left_rank, gap - 1)
+    n_left, gaps, below, above = 0, 0, int64_lanes(-_FAR), int64_lanes(_FAR)
+    for i in range(0, n_rows, WIDTH):
+        present = (1 << smaller(n_rows - i, WIDTH)) - 1
+        rank = take(ranks, rows, i, stride) & gap
+        gaps |= bits(rank == gap) & present
+        rank = where(rank == gap, gap_rank, rank)
+        go_left, ranked_rows = bits(rank <= cut), to_int64(rank) << 32 | to_int64(load(rows, i))
+        below = where(mask_of(present & go_left), larger(below, ranked_rows), below)
+        above = where(mask_of(present & ~go_left), smaller(above, ranked_rows), above)
+        n_left = move_rows(g, i, n_left, go_left)
+    best.has_gaps, best.threshold = gaps > 0, bits_as_float(largest(below) << 32 | smallest(above) & 0xFFFFFFFF)
     g.unsettled[g.n_unsettled] = g.tree.n_nodes - 1
     g.n_unsettled += 1
-    return left
+    return n_left
 
 
 @routine
@@ -66,15 +105,14 @@ def settle_thresholds(g: Growth, _: int) -> int:
 
 @routine
 def route_by_value(g: Growth, _: int) -> int:
-    node, best, columns = g.node, g.best, g.columns
-    samples, spare, last, column, threshold = node.samples, node.spare, node.n_rows - 1, best.column, best.threshold
-    gaps_go_left = best.variant == GAPS_FIRST
-    n_left = n_gaps = 0
-    for i in range(node.n_rows):
-        value = value_at(columns, samples[i].row, column)
-        n_gaps += value != value
-        goes_left = (value <= threshold) | (gaps_go_left & (value != value))
-        spare[where(goes_left, n_left, last - i + n_left)] = samples[i]
-        n_left += goes_left
-    best.has_gaps = n_gaps > 0
+    best, columns, rows, n_rows = g.best, g.columns, g.node.rows, g.node.n_rows
+    is_single, start, stride = size(columns.singles) > 0, best.column * columns.column_stride, columns.row_stride
+    singles, doubles = tail(columns.singles, start * is_single), tail(columns.doubles, start * (not is_single))
+    threshold, gaps_go_left, n_left, any_gaps = best.threshold, -(best.variant == GAPS_FIRST), 0, 0
+    for i in range(0, n_rows, WIDTH):
+        values = take(singles, rows, i, stride) if is_single else take(doubles, rows, i, stride)
+        gaps = ~bits(values == values) & ((1 << smaller(n_rows - i, WIDTH)) - 1)
+        any_gaps |= gaps
+        n_left = move_rows(g, i, n_left, bits(values <= threshold) | gaps & gaps_go_left)
+    best.has_gaps = any_gaps > 0
     return n_left

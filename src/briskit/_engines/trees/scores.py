@@ -5,9 +5,10 @@ deviance. So two routines score four criteria, for any number of outputs.
 """
 
 from math import inf
+from typing import Any
 
 from briskit._engines.trees.state import NO_GAIN, PERFECT_GAIN, Growth
-from briskit._runtime.jit import routine
+from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lanes import (
     WIDTH,
     bits,
@@ -63,42 +64,76 @@ def score_logarithmic(g: Growth, _: int) -> int:
     return 0
 
 
-@routine
-def choose(g: Growth, live: int) -> int:
-    """Score the cuts in the `live` lanes. If one beats the best split, record it and return its lane; else -1."""
-    node, batch, best = g.node, g.batch, g.best
-    sums, masses, stride, end = batch.sums, batch.left_masses, batch.stride, batch.n_slots * WIDTH
+@inlined
+def _best_of_two_channels(g: Growth) -> tuple[Any, Any, Any]:
+    """Two classes or one target, the common case: `_best_of_any` in a single pass that stays in registers."""
+    node, batch = g.node, g.batch
+    sums, mass, mean, second_is_weight = batch.sums, node.mass, node.means[1], -(node.n_weights == 2)
+    scale, first_slot = PERFECT_GAIN / node.loss * mass * node.n_weights, batch.first_slot
+    first = second = top_slot = top_mass = int64_lanes(0)
+    top = float_lanes(-inf)
+    for slot in range(batch.n_slots):
+        first, second = first + load(sums, 2 * WIDTH * slot), second + load(sums, 2 * WIDTH * slot + WIDTH)
+        store(sums, 2 * WIDTH * slot, 0)
+        store(sums, 2 * WIDTH * slot + WIDTH, 0)
+        if slot >= first_slot:
+            left_mass = first + (second & second_is_weight)
+            left, right = to_float(left_mass), to_float(mass - left_mass)
+            difference, spread = to_float(second) - left * mean, left * right
+            gain = difference * difference / spread * scale + _ROUNDER
+            better = (spread > 0.0) & (gain > top)
+            top, top_slot = where(better, gain, top), where(better, slot, top_slot)
+            top_mass = where(better, left_mass, top_mass)
+    return top, top_slot, top_mass
+
+
+@inlined
+def _best_of_any(g: Growth, coarse: int) -> tuple[Any, Any, Any]:
+    """Each lane's best gain plus `_ROUNDER`, the first slot that has it, and the mass up to there. Clears the sums."""
+    node, batch = g.node, g.batch
+    sums, masses, stride, n_slots, mass = batch.sums, batch.left_masses, batch.stride, batch.n_slots, node.mass
     for channel in range(stride // WIDTH):
-        running, at, is_weight = int64_lanes(0), channel * WIDTH, -(channel < node.n_weights)
-        for slot in range(batch.n_slots):
-            running += load(sums, at)
-            store(sums, at, running)
-            store(masses, slot * WIDTH, (running & is_weight) + (load(masses, slot * WIDTH) & -(channel > 0)))
-            at += stride
+        running, cells, is_weight = int64_lanes(0), tail(sums, channel * WIDTH), channel < node.n_weights
+        for slot in range(n_slots):
+            running += load(cells, slot * stride)
+            store(cells, slot * stride, running)
+            if is_weight:
+                store(masses, slot * WIDTH, running + (load(masses, slot * WIDTH) & -(channel > 0)))
     call(g.score, g, 0)
-    if g.note_doubts:
-        call(g.note_doubts, g, live >> WIDTH)
+    if coarse:
+        call(g.note_doubts, g, coarse)
     if g.restrict:
         call(g.restrict, g, 0)
+    for cell in range(n_slots * stride // WIDTH):
+        store(sums, cell * WIDTH, 0)
 
-    scale, mass = PERFECT_GAIN / node.loss, node.mass
-    top, top_at = float_lanes(-inf), int64_lanes(0)
-    at = batch.first_slot * WIDTH
-    while at < end:
-        gain, left_mass = (
-            (load(batch.left_gains, at) + load(batch.right_gains, at)) * scale + _ROUNDER,
-            load(masses, at),
-        )
+    scale, left_gains, right_gains = PERFECT_GAIN / node.loss, batch.left_gains, batch.right_gains
+    top, top_slot, top_mass = float_lanes(-inf), int64_lanes(0), int64_lanes(0)
+    for slot in range(batch.first_slot, n_slots):
+        gain = (load(left_gains, slot * WIDTH) + load(right_gains, slot * WIDTH)) * scale + _ROUNDER
+        left_mass = load(masses, slot * WIDTH)
         better = (gain > top) & (left_mass > 0) & (left_mass < mass)
-        top, top_at = where(better, gain, top), where(better, at, top_at)
-        at += WIDTH
-    top = larger(top - _ROUNDER - load(batch.penalties, 0), NO_GAIN)
-    top = where(mask_of(live), top, NO_GAIN)
+        top, top_slot = where(better, gain, top), where(better, slot, top_slot)
+        top_mass = where(better, left_mass, top_mass)
+    return top, top_slot, top_mass
+
+
+@routine
+def choose(g: Growth, lanes: int) -> int:
+    """If a cut in one of the `lanes` beats the best split, record it and return its lane; else -1.
+
+    The next eight bits of `lanes` mark those whose slots hide further cuts, for an exact tree to look into.
+    """
+    batch, best = g.batch, g.best
+    if g.rules.is_plain and batch.stride == 2 * WIDTH:
+        top, slots, masses = _best_of_two_channels(g)
+    else:
+        top, slots, masses = _best_of_any(g, lanes >> WIDTH)
+    top = where(mask_of(lanes), larger(top - _ROUNDER - load(batch.penalties, 0), NO_GAIN), NO_GAIN)
     gain = largest(top)
     lane = lowest_bit(bits(top == gain))
     priority = batch.priority + lane * batch.priority_step
     if gain < 0 or gain < best.gain or (gain == best.gain and priority >= best.priority):
         return -1
-    at = lane_of(top_at, lane)
-    best.gain, best.priority, best.slot, best.left_mass = gain, priority, at // WIDTH, masses[at + lane]
+    best.gain, best.priority, best.slot, best.left_mass = gain, priority, lane_of(slots, lane), lane_of(masses, lane)
     return lane

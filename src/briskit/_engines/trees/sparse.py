@@ -2,20 +2,21 @@
 
 from math import inf
 
+from briskit._engines.trees.routing import move_rows
 from briskit._engines.trees.state import GAPS_FIRST, Growth
 from briskit._engines.trees.sweep import ALL_OTHER_ROWS, search_sorted
 from briskit._runtime.jit import routine
-from briskit._runtime.lanes import WIDTH, where
+from briskit._runtime.lanes import WIDTH, bits, load, where
 
 _STEPS_OF_A_LOOKUP = 16  # what a binary search costs, in steps of a scan
 
 
 @routine
 def search_sparse(g: Growth, _: int) -> int:
-    samples, places = g.node.samples, g.places
+    rows, places = g.node.rows, g.places
     if g.batch.priority == 0:  # the node's first batch
         for i in range(g.node.n_rows):
-            places[samples[i].row] = i
+            places[rows[i]] = i
     return search_sorted(g, 0)
 
 
@@ -23,20 +24,20 @@ def search_sparse(g: Growth, _: int) -> int:
 def _stored_entries(g: Growth, column: int, variant: int) -> int:
     """Make an entry for each of the node's rows that the column stores: by scanning it, or by looking each row up."""
     node, columns = g.node, g.columns
-    samples, entries, rows, places, n_rows = node.samples, node.entries, columns.sparse_rows, g.places, node.n_rows
+    rows, entries, stored, places, n_rows = node.rows, node.entries, columns.sparse_rows, g.places, node.n_rows
     start, end = columns.sparse_starts[column], columns.sparse_starts[column + 1]
     gap, n_entries = where(variant == GAPS_FIRST, -inf, inf), 0
     scan = end - start < n_rows * _STEPS_OF_A_LOOKUP
     for step in range(where(scan, end - start, n_rows)):
         if scan:
             at = start + step
-            i = places[rows[at]]  # stale unless the row is in this node
+            i = places[stored[at]]  # stale unless the row is in this node
         else:
             at, i, length = start, step, end - start
             while length > 1:
-                at += where(rows[at + length // 2] <= samples[i].row, length // 2, 0)
+                at += where(stored[at + length // 2] <= rows[i], length // 2, 0)
                 length -= length // 2
-        if i < n_rows and samples[i].row == rows[at]:
+        if i < n_rows and rows[i] == stored[at]:
             value = columns.doubles[at]
             entries[n_entries].value, entries[n_entries].item = where(value == value, value, gap), i
             n_entries += 1
@@ -46,7 +47,7 @@ def _stored_entries(g: Growth, column: int, variant: int) -> int:
 @routine
 def collect_sparse(g: Growth, lane: int) -> int:
     node, remainder = g.node, g.remainder
-    samples, entries = node.samples, node.entries
+    labels, masses, entries = node.labels, node.masses, node.entries
     n_entries = _stored_entries(g, g.batch.columns[lane], g.batch.variants[lane])
     if n_entries == 0 or n_entries == node.n_rows:
         return n_entries
@@ -64,7 +65,7 @@ def collect_sparse(g: Growth, lane: int) -> int:
         remainder[channel] = where(channel < node.end_target, node.totals[channel], node.n_rows)
     for at in range(n_entries):
         i = entries[at].item
-        remainder[node.channel_of[samples[i].label] // WIDTH] -= samples[i].mass
+        remainder[node.channel_of[labels[i]] // WIDTH] -= masses[i]
         for channel in range(node.n_weights, node.n_channels):
             remainder[channel] -= node.streams[(channel - node.n_weights) * g.stream_length + i]
     entries[n_entries].value, entries[n_entries].item = 0.0, ALL_OTHER_ROWS
@@ -74,7 +75,7 @@ def collect_sparse(g: Growth, lane: int) -> int:
 @routine
 def route_sparse(g: Growth, _: int) -> int:
     node, best, sides = g.node, g.best, g.sides
-    samples, spare, entries, last = node.samples, node.spare, node.entries, node.n_rows - 1
+    entries = node.entries
     zeros_go_left, best.has_gaps = best.threshold >= 0, False
     for i in range(node.n_rows):
         sides[i] = zeros_go_left
@@ -83,8 +84,6 @@ def route_sparse(g: Growth, _: int) -> int:
         sides[entries[at].item] = value <= best.threshold and value < inf
         best.has_gaps |= value == inf or value == -inf
     n_left = 0
-    for i in range(node.n_rows):
-        goes_left = sides[i]
-        spare[where(goes_left, n_left, last - i + n_left)] = samples[i]
-        n_left += goes_left
+    for i in range(0, node.n_rows, WIDTH):
+        n_left = move_rows(g, i, n_left, bits(load(sides, i) > 0))
     return n_left

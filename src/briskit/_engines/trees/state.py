@@ -34,8 +34,7 @@ LEVELS_IN_MASK = 63
 SPLIT = np.dtype([("threshold", "f8"), ("column", "i4"), ("right", "i4")])
 STATISTICS = np.dtype([("weight", "f8"), ("impurity", "f8"), ("n_rows", "i4")])
 
-SAMPLE = np.dtype([("mass", "i8"), ("row", "i4"), ("label", "i4")])
-ENTRY = np.dtype([("value", "f8"), ("item", "i8")])  # as large as a sample, so that spare samples serve as entries
+ENTRY = np.dtype([("value", "f8"), ("item", "i8")])
 # A node still to be grown. `parent` is set for a right child; `lower` and `upper` bound its value.
 FRAME = np.dtype(
     [(name, "i8") for name in ("start", "end", "depth", "seed", "parent")] + [("lower", "f8"), ("upper", "f8")]
@@ -45,7 +44,6 @@ ORDERING = np.dtype([("column", "i8"), ("variant", "i8"), ("priority", "i8"), ("
 
 Splits = Annotated[Any, SPLIT]
 Statistics = Annotated[Any, STATISTICS]
-Samples = Annotated[Any, SAMPLE]
 Entries = Annotated[Any, ENTRY]
 Frames = Annotated[Any, FRAME]
 Orderings = Annotated[Any, ORDERING]
@@ -99,7 +97,9 @@ class Rules(Struct):
     max_leaves: int
     columns_to_try: int
     most_variants: int
-    most_slot_bits: int
+    extra_slot_bits: int
+    most_rows_to_count: int
+    is_plain: bool  # squared loss, and no cut is forbidden
     most_unpenalised_levels: int
     directions: Floats  # of monotonic constraints
     keep_inner_values: bool
@@ -108,8 +108,10 @@ class Rules(Struct):
 class Node(Struct):
     """The node being grown."""
 
-    samples: Samples
-    spare: Samples
+    rows: Int32s  # these three have an item for each row, and at least eight more that are safe to read
+    labels: Int32s
+    masses: Int64s
+    spare: int  # where the children's rows go, in the arrays of `Growth`
     entries: Entries
     streams: Int64s  # stream s of row i is at s * stream_length + i
     n_rows: int
@@ -141,6 +143,9 @@ class Batch(Struct):
     priority: int  # of lane 0: among equal gains the earliest drawn wins
     priority_step: int
     categorical: int  # a bit for each lane
+    ordered: int  # those of them that `order_levels` has seen to
+    level_copies: Int64s
+    slot_levels: Int32s
     penalties: Floats
     positions: Int32s  # for each lane, each level's place in its order
     ordered_levels: Int32s
@@ -152,7 +157,7 @@ class Batch(Struct):
     keys: Int32s  # these three by loaded row and lane
     slots: Int32s
     values: Floats
-    sums: Int64s  # by slot, channel and lane
+    sums: Int64s  # by slot, channel and lane; all zero between searches
     stride: int  # of a slot in `sums`
     first_slot: int
     n_slots: int
@@ -204,7 +209,9 @@ class Growth(Struct):
     stop: Int64s
 
     # Rows of one class are together. There are two halves: a node's rows lie in the half that the parity of its depth picks, and move to the other at a split.
-    samples: Samples
+    rows: Int32s
+    labels: Int32s
+    masses: Int64s
     entries: Entries
     streams: Int64s
     stream_length: int
@@ -245,10 +252,13 @@ class Growth(Struct):
     constrain: Routine
     find_split: Routine
     order_levels: Routine
+    order_slots: Routine
     load_levels: Routine
     keep_levels: Routine
     search: Routine
     load_rows: Routine
+    count_rows: Routine
+    bucket_rows: Routine
     add_rows: Routine
     add_row_losses: Routine
     note_doubts: Routine

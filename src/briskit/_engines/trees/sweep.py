@@ -25,14 +25,14 @@ def search_sorted(g: Growth, _: int) -> int:
 def collect_dense(g: Growth, lane: int) -> int:
     """Make an entry of each row's value and its place in the node, and return their number."""
     node, batch, columns = g.node, g.batch, g.columns
-    samples, entries, column = node.samples, node.entries, batch.columns[lane]
+    rows, entries, column = node.rows, node.entries, batch.columns[lane]
     gap = where(batch.variants[lane] == GAPS_FIRST, -inf, inf)
     for i in range(node.n_rows):
         if batch.categorical >> lane & 1:
-            level = columns.codes[columns.code_starts[column] + samples[i].row]
+            level = columns.codes[columns.code_starts[column] + rows[i]]
             value = float(batch.positions[lane * columns.most_levels + level])
         else:
-            value = value_at(columns, samples[i].row, column)
+            value = value_at(columns, rows[i], column)
         entries[i].value, entries[i].item = where(value == value, value, gap), i
     return node.n_rows
 
@@ -41,7 +41,9 @@ def collect_dense(g: Growth, lane: int) -> int:
 def sweep(g: Growth, lane: int) -> int:
     """Each distinct value gets a slot. They run down lane 0, then lane 1, so that eight cuts are still scored at once."""
     node, batch, best = g.node, g.batch, g.best
-    samples, entries, sums, carried = node.samples, node.entries, batch.sums, g.carried
+    labels, masses, entries, sums, carried = node.labels, node.masses, node.entries, batch.sums, g.carried
+    if batch.categorical >> lane & 1:
+        call(g.order_levels, g, 1 << lane)
     n_entries = call(g.collect, g, lane)
     if n_entries < 2:
         return 0
@@ -60,8 +62,6 @@ def sweep(g: Growth, lane: int) -> int:
     at, n_values, best_cut = 0, 0, -1
     while at < n_entries:
         g.first_cut = n_values
-        for cell in range(n_slots * n_channels):
-            store(sums, cell * WIDTH, 0)
         for part in range(WIDTH):
             for channel in range(n_channels):
                 sums[channel * WIDTH + part] = carried[channel]
@@ -73,9 +73,9 @@ def sweep(g: Growth, lane: int) -> int:
                         cells[channel * WIDTH] += g.remainder[channel]
                         carried[channel] += g.remainder[channel]
                 else:
-                    cell = node.channel_of[samples[i].label]
-                    cells[cell] += samples[i].mass
-                    carried[cell // WIDTH] += samples[i].mass
+                    cell = node.channel_of[labels[i]]
+                    cells[cell] += masses[i]
+                    carried[cell // WIDTH] += masses[i]
                     for channel in range(n_weights, n_channels):
                         amount = node.streams[(channel - n_weights) * g.stream_length + i]
                         cells[channel * WIDTH] += amount

@@ -28,7 +28,6 @@ from briskit._engines.trees.state import (
     FRAME,
     MOST_SLOTS,
     ORDERING,
-    SAMPLE,
     SPLIT,
     STATISTICS,
     TILE_ROWS,
@@ -78,7 +77,8 @@ def plan(training: Training, recipe: Recipe, n_threads: int) -> Job:
         min_decrease=recipe.min_decrease,
         columns_to_try=min(recipe.columns_to_try, columns.n_columns),
         most_variants=32 if recipe.exact else 1,
-        most_slot_bits=int(os.environ.get("BITS", 8)),
+        extra_slot_bits=int(os.environ.get("BITS", 0)),
+        most_rows_to_count=int(os.environ.get("SMALL", 64 if recipe.exact else 24)),
         most_unpenalised_levels=int(os.environ.get("UNPEN", 32)),
         keep_inner_values=recipe.keeps_inner_values,
     )
@@ -147,6 +147,8 @@ def _routines(columns: Columns, rules: Rules, recipe: Recipe) -> dict[str, Any]:
         chosen.update(
             search=buckets.search_buckets,
             load_rows=buckets.load_ranks,
+            count_rows=buckets.search_by_counting,
+            bucket_rows=buckets.search_by_range,
             add_rows=buckets.add_rows,
             route_by_rank=routing.route_by_rank,
             settle=routing.settle_thresholds,
@@ -163,6 +165,7 @@ def _routines(columns: Columns, rules: Rules, recipe: Recipe) -> dict[str, Any]:
     if columns.most_levels:
         chosen.update(
             order_levels=categories.order_levels,
+            order_slots=categories.order_slots,
             load_levels=categories.load_levels,
             keep_levels=categories.keep_levels,
             route_by_level=categories.route_by_level,
@@ -172,6 +175,7 @@ def _routines(columns: Columns, rules: Rules, recipe: Recipe) -> dict[str, Any]:
         chosen.update(constrain=constraints.clip_value, bound_children=constraints.bound_children)
     if recipe.min_leaf_rows > 1 or recipe.min_leaf_share or rules.needs_positive_mean or "constrain" in chosen:
         chosen.update(restrict=constraints.restrict)
+    rules.is_plain = chosen["score"] is scores.score_squared and "restrict" not in chosen
     return chosen
 
 
@@ -185,13 +189,6 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
     n_streams = rules.n_targets + counts_rows + 1
     n_channels = max(rules.n_classes, 1) + n_streams + 1
     n_levels, n_nodes = columns.most_levels, 2 * n_rows
-    if rows_of is None:
-        samples, streams = np.empty(2 * n_rows, SAMPLE), np.empty((n_streams, n_rows), np.int64)
-        if counts_rows:
-            streams[rules.n_targets] = 1
-    else:
-        samples, streams = rows_of.samples, rows_of.streams
-
     node = Node(channel_of=aligned(n_channels, np.int64), totals=aligned(n_channels, np.int64))
     node.means, node.target_scale = aligned(n_channels, np.float64), 1.0
     if rules.n_targets:
@@ -217,7 +214,16 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
     g = Growth(
         columns=columns, rules=rules, node=node, batch=batch, best=Best(), tree=tree, stop=job.stop, **job.routines
     )
-    g.samples, g.entries, g.streams, g.stream_length = samples, samples.view(ENTRY), streams, n_rows
+    if rows_of is None:
+        g.rows, g.labels = np.zeros((2, 2 * n_rows + WIDTH), np.int32)
+        g.masses, g.entries = np.empty(2 * n_rows + WIDTH, np.int64), np.empty(n_rows, ENTRY)
+        g.streams = np.empty(n_streams * n_rows + WIDTH, np.int64)
+        if counts_rows:
+            g.streams[rules.n_targets * n_rows :][:n_rows] = 1
+    else:
+        for name in ("rows", "labels", "masses", "entries", "streams"):
+            setattr(g, name, getattr(rows_of, name))
+    g.stream_length = n_rows
     g.frames = np.empty(n_nodes + 1, FRAME)
     g.column_order, g.swaps = aligned(2 * columns.n_columns, np.int64).reshape(2, -1)
     g.column_order[:] = np.arange(columns.n_columns)
@@ -231,10 +237,11 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
     if n_levels:
         batch.positions, batch.ordered_levels = aligned(2 * WIDTH * n_levels, np.int32).reshape(2, -1)
         g.level_masses, g.level_targets = aligned(2 * n_levels, np.int64).reshape(2, -1)
+        batch.slot_levels, batch.level_copies = aligned(MOST_SLOTS, np.int32), aligned(MOST_SLOTS, np.int64)
         g.best.levels = aligned(n_levels, np.int32)
         tree.level_starts, tree.levels = np.zeros(n_nodes, np.int32), np.empty(n_rows + n_levels, np.int32)
     if columns.is_sparse:
-        g.places, g.sides = np.zeros(n_rows, np.int32), np.empty(n_rows, np.uint8)
+        g.places, g.sides = np.zeros(n_rows, np.int32), np.empty(n_rows + WIDTH, np.uint8)
     if recipe.loss is Loss.ABSOLUTE_ERROR:
         g.target_ranks, g.sorted_targets = np.empty(rules.targets.shape, np.int32), np.empty(rules.targets.shape)
         g.fenwick, g.cut_gains = np.empty(n_rows + 1, ENTRY), np.empty(n_rows)
