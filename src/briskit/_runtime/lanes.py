@@ -191,21 +191,21 @@ def _gather(context: Any, builder: Any, span: Any, items: Any, indices: Mapping[
 
 
 @primitive
-def gather(typing: Any, span: Any, start: Any, offsets: Any, count: Any) -> Any:
-    """`span[start + offsets]`. If only the first four lanes `count`, the others are zero."""
+def gather(typing: Any, span: Any, indices: Any, count: Any) -> Any:
+    """`span[indices]`. If only the first four lanes `count`, the others are zero."""
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        def indices(lanes: range) -> dict[int, Any]:
-            return {lane: builder.add(args[1], builder.extract_element(args[2], _INT32(lane))) for lane in lanes}
+        def of(lanes: range) -> dict[int, Any]:
+            return {lane: builder.extract_element(args[1], _INT32(lane)) for lane in lanes}
 
-        first, second = indices(range(WIDTH // 2)), indices(range(WIDTH // 2, WIDTH))
+        first, second = of(range(WIDTH // 2)), of(range(WIDTH // 2, WIDTH))
         half = _gather(context, builder, span, args[0], first)
         result = cgutils.alloca_once_value(builder, half)
-        with builder.if_then(builder.icmp_signed(">", args[3], _INT64(WIDTH // 2))):
+        with builder.if_then(builder.icmp_signed(">", args[2], _INT64(WIDTH // 2))):
             builder.store(_gather(context, builder, span, args[0], second, half), result)
         return builder.load(result)
 
-    return _gathered_type(span)(span, types.int64, LanesType(types.int64), types.int64), emit
+    return _gathered_type(span)(span, LanesType(types.int64), types.int64), emit
 
 
 @primitive
@@ -219,6 +219,27 @@ def take(typing: Any, span: Any, rows: Any, start: Any, stride: Any) -> Any:
         return _gather(context, builder, span, args[0], indices)
 
     return _gathered_type(span)(span, rows, types.int64, types.int64), emit
+
+
+@primitive
+def pairs_at(typing: Any, addresses: Any, start: Any) -> Any:
+    """The two int64 at each of `addresses[start : start + 8]`, as (firsts, seconds). No bounds are checked."""
+    words = LanesType(types.int64)
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        def pick(one: Any, other: Any, lanes: range) -> Any:
+            return builder.shuffle_vector(one, other, ir.VectorType(_INT32, len(lanes))(list(lanes)))
+
+        first, pair = address_in(context, builder, addresses, *args, WIDTH), ir.VectorType(_INT64, 2).as_pointer()
+        parts = [
+            builder.load(builder.inttoptr(builder.load(builder.gep(first, [_INT64(lane)])), pair), align=1)
+            for lane in range(WIDTH)
+        ]
+        while len(parts) > 2:
+            parts = [pick(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return context.make_tuple(builder, sig.return_type, [pick(*parts, range(at, 2 * WIDTH, 2)) for at in (0, 1)])
+
+    return types.UniTuple(words, 2)(addresses, types.int64), emit
 
 
 @primitive
@@ -251,7 +272,9 @@ def partitioned(typing: Any, lanes: Any, mask: Any) -> Any:
             for word in range(1 << WIDTH)
             for lane in sorted(range(WIDTH), key=lambda lane: lane if word >> lane & 1 else 2 * WIDTH - lane)
         )
-        table = cgutils.global_constant(builder, builder.module.get_unique_name("orders"), cgutils.make_bytearray(orders))
+        table = cgutils.global_constant(
+            builder, builder.module.get_unique_name("orders"), cgutils.make_bytearray(orders)
+        )
         entry = builder.gep(builder.bitcast(table, _vector(ir.IntType(8)).as_pointer()), [args[1]])
         order, result = builder.zext(builder.load(entry, align=1), args[0].type), args[0]
         for lane in map(_INT32, range(WIDTH)):  # LLVM turns this into one permutation
@@ -305,7 +328,7 @@ def _extreme(comparison: str) -> Any:
 smaller, larger = _extreme("<"), _extreme(">")
 
 
-def _reduction(on_integers: str, on_floats: str) -> Any:
+def _reduction(on_integers: str, on_floats: str = "") -> Any:
     def reduction(typing: Any, lanes: Any) -> Any:
         def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
             name, element = on_floats if _is_float(lanes) else on_integers, args[0].type.element
@@ -321,7 +344,8 @@ def _reduction(on_integers: str, on_floats: str) -> Any:
 
 
 # One number from lanes of which none is NaN.
-smallest, largest, total = _reduction("smin", "fmin"), _reduction("smax", "fmax"), _reduction("add", "fadd")
+smallest, largest = _reduction("smin", "fmin"), _reduction("smax", "fmax")
+total, union = _reduction("add", "fadd"), _reduction("or")
 
 
 @primitive
@@ -343,14 +367,19 @@ def count_bits(typing: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, sig, args: builder.ctpop(args[0])
 
 
-@primitive
-def to_int64(typing: Any, lanes: Any) -> Any:
-    """Integers widened, or floats rounded towards zero."""
+def _conversion_to(dtype: Any, of_integers: str) -> Any:
+    def conversion(typing: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+            convert = getattr(builder, "fptosi" if _is_float(lanes) else of_integers)
+            return convert(args[0], context.get_value_type(sig.return_type))
 
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return (builder.fptosi if _is_float(lanes) else builder.sext)(args[0], _vector(_INT64))
+        return LanesType(dtype)(lanes), emit
 
-    return LanesType(types.int64)(lanes), emit
+    return primitive(conversion)
+
+
+# From integers of the other width, or from floats, rounding towards zero. A lane out of range must not be used.
+to_int32, to_int64 = _conversion_to(types.int32, "trunc"), _conversion_to(types.int64, "sext")
 
 
 @primitive
@@ -397,7 +426,10 @@ def float_bits(typing: Any, value: Any) -> Any:
 @primitive
 def bits_as_float(typing: Any, word: Any) -> Any:
     """The inverse of `float_bits`."""
-    return types.float64(types.int64), lambda context, builder, sig, args: builder.bitcast(args[0], _DOUBLE)
+    result = LanesType(types.float64) if isinstance(word, LanesType) else types.float64
+    return result(_common(word)), lambda context, builder, sig, args: builder.bitcast(
+        args[0], context.get_value_type(result)
+    )
 
 
 @primitive

@@ -225,6 +225,27 @@ def struct_at(typing: Any, addresses: Any, index: Any, like: Any) -> Any:
     return like(addresses, types.int64, like), emit
 
 
+@primitive
+def start_of(typing: Any, span: Any) -> Any:
+    """The address of `span[0]`."""
+    return types.int64(span), lambda context, builder, sig, args: builder.ptrtoint(
+        builder.extract_value(args[0], 0), _WORD
+    )
+
+
+@primitive
+def prefetch(typing: Any, address: Any) -> Any:
+    """Start bringing the cache line at `address` in. Any address is safe."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(args[0], cgutils.voidptr_t), flag(0), flag(3), flag(1)])
+
+    return types.void(types.int64), emit
+
+
 def address_in(context: Any, builder: Any, kind: SpanType, span: Any, index: Any, count: int = 1) -> Any:
     """Emit the address of `count` items from `span[index]` on."""
     if config.BOUNDSCHECK:

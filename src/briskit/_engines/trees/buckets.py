@@ -4,7 +4,7 @@ In a small node a row's slot is the number of rows below it, which is exact. In 
 ranks is cut into at most 256 slots; that too is exact for a column with no more values than that.
 """
 
-from briskit._engines.trees.state import GAPS_FIRST, TILE_ROWS, Growth
+from briskit._engines.trees.state import GAPS_FIRST, PERFECT_GAIN, TILE_ROWS, Growth
 from briskit._runtime.jit import routine
 from briskit._runtime.lanes import (
     WIDTH,
@@ -18,6 +18,7 @@ from briskit._runtime.lanes import (
     larger,
     largest,
     load,
+    lowest_bit,
     smaller,
     store,
     where,
@@ -38,7 +39,7 @@ def load_ranks(g: Growth, first: int) -> int:
     ranks, stride, gap = columns.ranks, columns.rank_row_stride, columns.rank_gap
     offsets = where(lane_numbers() < n_lanes, load(batch.columns, 0), batch.columns[0]) * columns.rank_column_stride
     for i in range(batch.n_loaded):
-        store(keys, i * WIDTH, gather(tail(ranks, rows[i * step] * stride), 0, offsets, n_lanes) & gap)
+        store(keys, i * WIDTH, gather(tail(ranks, rows[i * step] * stride), offsets, n_lanes) & gap)
     if columns.has_gaps:
         gap_keys = where(load(batch.variants, 0) == GAPS_FIRST, int32_lanes(FIRST_RANK), LAST_RANK)
         for i in range(batch.n_loaded):
@@ -63,7 +64,10 @@ def add_rows(g: Growth, first: int) -> int:
         for i in range(n_loaded):
             add_at(sums, tail(slots, i * WIDTH), n_lanes, (masses[i], amounts[i]))
     for channel in range(n_done, batch.stride // WIDTH):
-        cells, amounts = tail(sums, channel * WIDTH), tail(node.streams, (channel - node.n_weights) * g.stream_length + first)
+        cells, amounts = (
+            tail(sums, channel * WIDTH),
+            tail(node.streams, (channel - node.n_weights) * g.stream_length + first),
+        )
         for i in range(n_loaded):
             add_at(cells, tail(slots, i * WIDTH), n_lanes, (amounts[i],))
     return 0
@@ -72,7 +76,7 @@ def add_rows(g: Growth, first: int) -> int:
 @routine
 def search_buckets(g: Growth, _: int) -> int:
     batch = g.batch
-    batch.first_slot, batch.priority_step = 0, 2
+    batch.priority_step = 2
     lane = call(g.count_rows if g.node.n_rows <= g.rules.most_rows_to_count else g.bucket_rows, g, 0)
     if lane >= 0:
         g.best.column, g.best.variant, g.best.route = batch.columns[lane], batch.variants[lane], g.route_by_rank
@@ -91,9 +95,15 @@ def search_by_counting(g: Growth, _: int) -> int:
     varies, first_key = int32_lanes(0), load(keys, 0)
     for i in range(1, n_rows):
         varies |= load(keys, i * WIDTH) ^ first_key
-    live = ~bits(varies == 0) & ((1 << batch.n_lanes) - 1)
+    live = batch.live = ~bits(varies == 0) & ((1 << batch.n_lanes) - 1)
     if not live:
         return -1
+    lane, best = lowest_bit(live), g.best
+    if n_rows == 2 and not (g.restrict or batch.categorical >> lane & 1):  # a third of a regression tree's splits
+        second_is_lower = keys[WIDTH + lane] < keys[lane]
+        best.gain, best.priority, best.left_mass = PERFECT_GAIN, batch.priority, g.node.masses[int(second_is_lower)]
+        best.last_left_rank = smaller(keys[lane], keys[WIDTH + lane])
+        return lane
     for at in range(0, n_rows * WIDTH, 4 * WIDTH):  # four rows share each load; one past the end is never added
         a, b, c, d = load(keys, at), load(keys, at + WIDTH), load(keys, at + 2 * WIDTH), load(keys, at + 3 * WIDTH)
         slot_a = slot_b = slot_c = slot_d = lane_numbers()
@@ -111,10 +121,10 @@ def search_by_counting(g: Growth, _: int) -> int:
     lane = call(g.choose, g, live)
     if lane < 0:
         return lane
-    end, cut = (g.best.slot + 1) * stride, FIRST_RANK
+    end, cut = (best.slot + 1) * stride, FIRST_RANK
     for at in range(lane, n_rows * WIDTH, WIDTH):
         cut = larger(cut, where(slots[at] < end, keys[at], FIRST_RANK))
-    g.best.last_left_rank = cut
+    best.last_left_rank = cut
     if batch.categorical >> lane & 1:
         for at in range(lane, n_rows * WIDTH, WIDTH):
             batch.slot_levels[slots[at] // stride] = keys[at]
@@ -126,8 +136,8 @@ def search_by_range(g: Growth, _: int) -> int:
     """Return the lane that has the best split so far, or -1."""
     node, batch, best, columns = g.node, g.batch, g.best, g.columns
     n_rows, keys, slots, has_gaps = node.n_rows, batch.keys, batch.slots, columns.has_gaps
-    slot_bits = smaller(bit_length(n_rows) + g.rules.extra_slot_bits, _MOST_SLOT_BITS)
-    n_distinct, in_use = gather(columns.n_distinct, 0, load(batch.columns, 0), WIDTH), (1 << batch.n_lanes) - 1
+    slot_bits = smaller(bit_length(n_rows), _MOST_SLOT_BITS)
+    n_distinct, in_use = gather(columns.n_distinct, load(batch.columns, 0), WIDTH), (1 << batch.n_lanes) - 1
     few = n_distinct <= 1 << slot_bits
     batch.ordered = batch.categorical & ~bits(few)
     if batch.ordered:
@@ -141,7 +151,7 @@ def search_by_range(g: Growth, _: int) -> int:
     for i in range(batch.n_loaded):  # a gap of either kind wraps round, out of the way
         key = load(keys, i * WIDTH)
         low, past, varies = smaller(low, key & LAST_RANK), larger(past, key + 1), varies | key ^ first_key
-    live = ~bits(varies == 0) & in_use
+    live = batch.live = ~bits(varies == 0) & in_use
     if not live:
         return -1
     if sampled:

@@ -19,6 +19,8 @@ from briskit._runtime.lanes import WIDTH, bits, bits_as_float, gather, lowest_bi
 from briskit._runtime.random import random_below
 from briskit._runtime.structs import call, size, tail
 
+_MOST_UNPENALISED_LEVELS = 32
+
 
 @inlined
 def _sorting_target(g: Growth, lane: int) -> int:
@@ -37,7 +39,7 @@ def _sorting_target(g: Growth, lane: int) -> int:
 def _sort_and_penalise(g: Growth, lane: int, n_present: int) -> None:
     """By chance alone, k levels explain (k - 1) / (n - 1) of the loss of n rows, and an identifier all of it."""
     batch = g.batch
-    if g.columns.n_distinct[batch.columns[lane]] > g.rules.most_unpenalised_levels:
+    if g.columns.n_distinct[batch.columns[lane]] > _MOST_UNPENALISED_LEVELS + 1:
         batch.penalties[lane] = int(PERFECT_GAIN * (n_present - 1) / (g.node.n_rows - 1)) + 1
     if batch.penalties[lane] <= PERFECT_GAIN:
         call(g.sort, g, n_present)
@@ -61,7 +63,10 @@ def order_slots(g: Growth, lanes: int) -> int:
             slots[n_present], copies[n_present] = slot, mass
             n_present += mass > 0
         for place in range(n_present):
-            entries[place].value, entries[place].item = sums[slots[place] * stride + target] / copies[place], slots[place]
+            entries[place].value, entries[place].item = (
+                sums[slots[place] * stride + target] / copies[place],
+                slots[place],
+            )
         _sort_and_penalise(g, lane, n_present)
         for channel in range(n_channels):
             cells = tail(sums, channel * WIDTH)
@@ -89,7 +94,9 @@ def order_levels(g: Growth, lanes: int) -> int:
             level = present[n_present] = codes[rows[i]]
             n_present += level_masses[level] == 0
             level_masses[level] += masses[i]
-            level_targets[level] += where(channel_of[labels[i]] == target * WIDTH, masses[i], 0) if by_class else stream[i]
+            level_targets[level] += (
+                where(channel_of[labels[i]] == target * WIDTH, masses[i], 0) if by_class else stream[i]
+            )
         for place in range(n_present):
             level = present[place]
             entries[place].value, entries[place].item = level_targets[level] / level_masses[level], level
@@ -156,7 +163,7 @@ def route_by_level(g: Growth, first_level: int) -> int:
     for i in range(0, node.n_rows, WIDTH):
         levels = to_int64(take(codes, node.rows, i, 1))
         if gap > LEVELS_IN_MASK:
-            n_left = move_rows(g, i, n_left, bits(gather(is_left, 0, levels, WIDTH) > 0))
+            n_left = move_rows(g, i, n_left, bits(gather(is_left, levels, WIDTH) > 0))
         else:
             n_left = move_rows(g, i, n_left, bits((mask | is_left[gap] << gap) >> levels & 1 > 0))
     for place in range(first, end):

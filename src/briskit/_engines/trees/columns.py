@@ -1,5 +1,6 @@
 """Preparing a table once for all the trees that will be grown on it."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,7 @@ def prepare_columns(X: Any, n_levels: NDArray[np.int64], *, ranked: bool, n_thre
     n_rows, n_columns = X.shape
     columns = Columns(n_columns=n_columns, kinds=np.zeros(n_columns, np.uint8))
     if not isinstance(X, np.ndarray):
-        columns.doubles = np.append(X.data, np.float64(0))  # never empty, and a copy in float64
-        columns.sparse_rows = np.ascontiguousarray(X.indices, np.int32)
-        columns.sparse_starts = X.indptr.astype(np.int64)
-        gaps = np.flatnonzero(np.isnan(X.data))
-        columns.kinds[np.searchsorted(X.indptr, gaps, side="right") - 1] = WITH_GAPS
-        columns.has_gaps, columns.is_sparse = len(gaps) > 0, True
+        _prepare_sparse(columns, X)
         return columns
 
     X = np.require(X, requirements="A" if X.flags.forc else "C")
@@ -42,15 +38,40 @@ def prepare_columns(X: Any, n_levels: NDArray[np.int64], *, ranked: bool, n_thre
     return columns
 
 
+def _prepare_sparse(columns: Columns, X: Any) -> None:
+    if X.nnz >= 2**31:
+        raise MemoryError("A sparse table may store at most 2**31 - 1 values.")
+    values, starts = np.ascontiguousarray(X.data[: X.nnz], np.float64), X.indptr.astype(np.int64)
+    columns.doubles, columns.sparse_rows, columns.sparse_starts = (
+        values,
+        np.ascontiguousarray(X.indices, np.int32),
+        starts,
+    )
+    by_row = type(X)((np.ones(X.nnz, np.int8), X.indices, X.indptr), X.shape).tocsr()
+    columns.row_starts, columns.row_columns = (
+        by_row.indptr.astype(np.int64),
+        by_row.indices.astype(np.int32, copy=False),
+    )
+    columns.by_value = np.empty(X.nnz, np.int32)
+    for first, end in pairwise(np.unique([0, *np.searchsorted(starts, range(0, X.nnz, _CELLS_IN_A_TASK)), X.shape[1]])):
+        stored = slice(starts[first], starts[end])
+        order = np.argsort(values[stored])
+        column_of = np.repeat(
+            np.arange(end - first, dtype=np.min_scalar_type(end - first)), np.diff(starts[first : end + 1])
+        )
+        columns.by_value[stored] = stored.start + order[np.argsort(column_of[order], kind="stable")]
+    gaps = np.flatnonzero(np.isnan(values))
+    columns.kinds[np.searchsorted(starts, gaps, side="right") - 1] = WITH_GAPS
+    columns.has_gaps, columns.is_sparse = len(gaps) > 0, True
+
+
 def _rank_columns(columns: Columns, X: np.ndarray, n_levels: NDArray[np.int64], n_threads: int) -> None:
     """Rows are stored together, so that a deep node finds all its columns in the same few cache lines."""
     n_rows, n_columns = X.shape
     width = max(2, (max(n_rows, columns.most_levels).bit_length() + 7) // 8)
     gap = min(256**width, 2**31) - 1
     ranks = np.zeros(n_rows * n_columns * width + 4, np.uint8)  # a kernel reads four bytes for each rank
-    import os
-
-    strides = (width, n_rows * width) if os.environ.get("COLMAJOR") else (n_columns * width, width)
+    strides = (n_columns * width, width)
     columns.ranks, columns.rank_gap = ranks, gap
     columns.rank_row_stride, columns.rank_column_stride = strides
     low_halves = np.ndarray(X.shape, "<u2", ranks, 0, strides)

@@ -15,10 +15,10 @@ def restrict(g: Growth, _: int) -> int:
     min_mass = rules.min_leaf_share * g.total_weight / g.weight_unit
     directions, unit = float_lanes(0.0), rules.target_unit / node.target_scale
     if size(rules.directions):
-        directions = gather(rules.directions, 0, load(batch.columns, 0), WIDTH)
+        directions = gather(rules.directions, load(batch.columns, 0), WIDTH)
         if batch.priority_step == 0:  # a sweep has one column in all lanes
             directions = float_lanes(rules.directions[batch.swept_column])
-    for slot in range(batch.first_slot, batch.n_slots):
+    for slot in range(batch.n_slots):
         sums, mass = tail(batch.sums, slot * batch.stride), load(batch.left_masses, slot * WIDTH)
         left_mass, right_mass = to_float(mass), to_float(node.mass - mass)
         allowed = smaller(left_mass, right_mass) >= min_mass

@@ -81,9 +81,7 @@ def grow_forest(
         elif reweigh is not None:
             n_samples = _list_rows(g, job, reweigh(bootstrap.counts(seed).astype(np.float64)))
         else:
-            n_samples = bootstrap.fill(
-                g, job.rows, job.labels, seed, 1 << _set_total_weight(g, bootstrap.n_draws)
-            )
+            n_samples = bootstrap.fill(g, job.rows, job.labels, seed, 1 << _set_total_weight(g, bootstrap.n_draws))
         tree = _grow_whole(g, job, root_frame(n_samples, seed))
         return tree if job.stop[0] else prune(tree, recipe.prune_alpha)
 

@@ -12,7 +12,7 @@ from briskit._engines.trees.state import (
     Growth,
 )
 from briskit._runtime.jit import kernel, routine
-from briskit._runtime.lanes import WIDTH, smaller, store, where
+from briskit._runtime.lanes import WIDTH, load, mask_of, smaller, store, union, where
 from briskit._runtime.random import child_seed, random_below
 from briskit._runtime.structs import call, is_set, size, tail
 
@@ -90,8 +90,9 @@ def grow_node(g: Growth, frame_index: int) -> int:
     half = (depth & 1) * g.stream_length
     node.rows, node.labels = tail(g.rows, half + start), tail(g.labels, half + start)
     node.masses, node.spare = tail(g.masses, half + start), g.stream_length - half + start
-    node.entries, node.streams = tail(g.entries, start), tail(g.streams, start)
+    node.entries, node.words, node.streams = tail(g.entries, start), tail(g.words, 2 * start), tail(g.streams, start)
     node.n_rows, node.seed, node.lower, node.upper = end - start, frame.seed, frame.lower, frame.upper
+    node.constant = frame.constant
     call(g.summarise, g, n_values)
     if g.constrain:
         call(g.constrain, g, n_values)
@@ -123,6 +124,7 @@ def grow_node(g: Growth, frame_index: int) -> int:
     right.start, right.end, right.parent, right.seed = middle, end, index, child_seed(node.seed, RIGHT_STREAM)
     left.start, left.end, left.parent, left.seed = start, middle, -1, child_seed(node.seed, LEFT_STREAM)
     left.depth = right.depth = depth + 1
+    left.constant = right.constant = node.constant
     left.lower = right.lower = -inf
     left.upper = right.upper = inf
     if g.bound_children:
@@ -138,26 +140,30 @@ def find_split(g: Growth, _: int) -> int:
     order, swaps, kinds = g.column_order, g.swaps, g.columns.kinds
     columns, variants = batch.columns, batch.variants
     n_columns, quota, seed = g.columns.n_columns, g.rules.columns_to_try, node.seed
-    n_targets = node.end_target - node.first_target
-    best.gain, node.has_row_losses, g.n_doubtful = NO_GAIN, False, 0
+    most_variants = where(node.n_weights == 2, 1, smaller(node.end_target - node.first_target, g.rules.most_variants))
+    best.gain, node.has_row_losses, g.n_doubtful, constant = NO_GAIN, False, 0, node.constant
+    stamp = call(g.survey, g, 0) if g.survey else 0
     n_drawn = n_lanes = n_variants = variant = column = categorical = priority = 0
     while True:
         if variant == n_variants:
             pick = n_drawn + random_below(seed, n_drawn, n_columns - n_drawn)
             column, order[pick], swaps[n_drawn] = order[pick], order[n_drawn], pick
-            n_drawn += 1
-            variant, n_variants = 0, 1 + kinds[column]
-            if kinds[column] == CATEGORICAL:
-                n_variants = where(node.n_weights == 2, 1, smaller(n_targets, g.rules.most_variants))
+            n_drawn, variant = n_drawn + 1, 0
+            n_variants = where(kinds[column] == CATEGORICAL, most_variants, 1 + kinds[column])
         columns[n_lanes], variants[n_lanes] = column, variant
-        categorical |= (kinds[column] == CATEGORICAL) << n_lanes
-        n_lanes += 1
-        variant += 1
-        quota_met = n_drawn >= quota and variant == n_variants
-        if n_lanes == WIDTH or quota_met:
-            batch.n_lanes, batch.categorical, batch.priority = n_lanes, categorical, priority
-            store(batch.penalties, 0, 0.0)
-            call(g.search, g, 0)
+        may_vary = ~constant >> smaller(column, 63) & 1
+        if stamp:
+            may_vary = int(g.stamps[column] == stamp)
+        categorical |= (may_vary & (kinds[column] == CATEGORICAL)) << n_lanes
+        n_lanes, variant = n_lanes + may_vary, variant + 1
+        quota_met = (n_drawn >= quota) & (variant == n_variants)
+        if (n_lanes == WIDTH) | quota_met:
+            if n_lanes:
+                batch.n_lanes, batch.categorical, batch.priority, batch.live = n_lanes, categorical, priority, -1
+                store(batch.penalties, 0, 0.0)
+                call(g.search, g, 0)
+                dead = mask_of(~batch.live & ((1 << n_lanes) - 1)) & (load(columns, 0) < 63)
+                node.constant |= union(where(dead, 1 << load(columns, 0), 0))
             n_lanes, categorical, priority = 0, 0, priority + 2 * WIDTH
             if quota_met or best.gain >= PERFECT_GAIN or is_set(g.stop):
                 if g.n_doubtful:

@@ -51,11 +51,9 @@ class Predictor:
 
     def _walk(self, block: np.ndarray, has_gaps: bool, totals: np.ndarray, leaves: np.ndarray) -> None:
         if (walk := getattr(_thread, "walk", None)) is None:
-            walk = _thread.walk = walking.Walk(
-                walkers=np.empty(walking.WALKERS, walking.WALKER), reached=np.empty(walking.WALKERS, np.int32)
-            )
+            walk = _thread.walk = walking.new_walk()
         addresses, _, has_categories = self._nodes
-        walk.advance = walking.advance if has_gaps or has_categories else walking.advance_on_numbers
+        walk.is_plain = not (has_gaps or has_categories)
         walk.trees, walk.rows, walk.n_columns = addresses, block, block.shape[1]
         walk.totals, walk.leaves = totals, leaves
         walking.walk_rows(walk, len(block), totals.size // len(block))

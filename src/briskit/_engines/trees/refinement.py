@@ -6,11 +6,24 @@ those after it, plus the whole loss of the slot's own rows. Few columns pass tha
 
 from math import log
 
-from briskit._engines.trees.state import CATEGORICAL, PERFECT_GAIN, Growth
+from briskit._engines.trees.state import CATEGORICAL, PERFECT_GAIN, TILE_ROWS, Growth
 from briskit._runtime.jit import routine
-from briskit._runtime.lanes import WIDTH, float_lanes, int64_lanes, lane_of, larger, load, to_float, where
+from briskit._runtime.lanes import (
+    WIDTH,
+    bit_length,
+    smaller,
+    float_lanes,
+    int64_lanes,
+    lane_of,
+    larger,
+    load,
+    to_float,
+    where,
+)
 from briskit._runtime.structs import call, is_set, tail
 
+_MOST_DIGIT_BITS = 10
+MOST_DIGITS = 1 << _MOST_DIGIT_BITS
 _LOSS_STEPS = 2.0**60  # the node's whole loss, in its stream
 
 
@@ -58,6 +71,44 @@ def note_doubts(g: Growth, coarse: int) -> int:
         doubt.priority = batch.priority + 2 * lane - 1  # ahead of its own coarse cut, since it may tie at a lower one
         g.n_doubtful += coarse >> lane & (doubt.bound >= g.best.gain)
     return 0
+
+
+@routine
+def collect_by_rank(g: Growth, _: int) -> int:
+    """The entries of lane 0 with ranks for values, in order: a radix sort between the halves of their own memory."""
+    node, batch, counts, n_rows = g.node, g.batch, g.digit_counts, g.node.n_rows
+    last = g.columns.n_distinct[batch.columns[0]] + 1
+    most_bits = smaller(bit_length(n_rows), _MOST_DIGIT_BITS)
+    n_passes = (bit_length(last) + most_bits - 1) // most_bits
+    digit_bits = (bit_length(last) + n_passes - 1) // n_passes
+    source, target = node.words, tail(node.words, n_rows)
+    if n_passes % 2 == 0:
+        source, target = target, source
+    batch.n_lanes, batch.row_step, batch.ordered, keys = 1, 1, batch.categorical, batch.keys
+    for start in range(0, n_rows, TILE_ROWS):
+        batch.n_loaded = smaller(n_rows - start, TILE_ROWS)
+        call(g.load_rows, g, start)
+        for i in range(batch.n_loaded):
+            source[start + i] = smaller(keys[i * WIDTH] + 1, last) << 32 | (start + i)
+    mask = (1 << digit_bits) - 1
+    for shift in range(32, 32 + n_passes * digit_bits, digit_bits):
+        for digit in range(mask + 1):
+            counts[digit] = 0
+        for i in range(n_rows):
+            counts[source[i] >> shift & mask] += 1
+        place = 0
+        for digit in range(mask + 1):
+            counts[digit], place = place, place + counts[digit]
+        for i in range(n_rows):
+            word = source[i]
+            place = counts[word >> shift & mask]
+            counts[word >> shift & mask], target[place] = place + 1, word
+        source, target = target, source
+    entries = node.entries
+    for i in range(n_rows):  # the words are in the upper half, ahead of the entries that overwrite them
+        word = source[i]
+        entries[i].value, entries[i].item = (word >> 32) - 1, word & 0xFFFFFFFF
+    return n_rows
 
 
 @routine

@@ -35,7 +35,7 @@ def score_squared(g: Growth, _: int) -> int:
     """A side gains its mass times the squared distance of its mean from the node's."""
     node, batch = g.node, g.batch
     means, mass, first, end = node.means, node.mass, node.first_target, node.end_target
-    for slot in range(batch.first_slot, batch.n_slots):
+    for slot in range(batch.n_slots):
         sums, left_mass = tail(batch.sums, slot * batch.stride), load(batch.left_masses, slot * WIDTH)
         left, right, excess = to_float(left_mass), to_float(mass - left_mass), float_lanes(0.0)
         for channel in range(first, end):
@@ -51,7 +51,7 @@ def score_squared(g: Growth, _: int) -> int:
 def score_logarithmic(g: Growth, _: int) -> int:
     """A side gains the deviance of its sums from those that the node's means would give."""
     node, batch = g.node, g.batch
-    for slot in range(batch.first_slot, batch.n_slots):
+    for slot in range(batch.n_slots):
         sums, left_mass = tail(batch.sums, slot * batch.stride), load(batch.left_masses, slot * WIDTH)
         for is_right in range(2):
             mass, gain = to_float(where(is_right, node.mass - left_mass, left_mass)), float_lanes(0.0)
@@ -69,21 +69,20 @@ def _best_of_two_channels(g: Growth) -> tuple[Any, Any, Any]:
     """Two classes or one target, the common case: `_best_of_any` in a single pass that stays in registers."""
     node, batch = g.node, g.batch
     sums, mass, mean, second_is_weight = batch.sums, node.mass, node.means[1], -(node.n_weights == 2)
-    scale, first_slot = PERFECT_GAIN / node.loss * mass * node.n_weights, batch.first_slot
+    scale = PERFECT_GAIN / node.loss * mass * node.n_weights
     first = second = top_slot = top_mass = int64_lanes(0)
     top = float_lanes(-inf)
     for slot in range(batch.n_slots):
         first, second = first + load(sums, 2 * WIDTH * slot), second + load(sums, 2 * WIDTH * slot + WIDTH)
         store(sums, 2 * WIDTH * slot, 0)
         store(sums, 2 * WIDTH * slot + WIDTH, 0)
-        if slot >= first_slot:
-            left_mass = first + (second & second_is_weight)
-            left, right = to_float(left_mass), to_float(mass - left_mass)
-            difference, spread = to_float(second) - left * mean, left * right
-            gain = difference * difference / spread * scale + _ROUNDER
-            better = (spread > 0.0) & (gain > top)
-            top, top_slot = where(better, gain, top), where(better, slot, top_slot)
-            top_mass = where(better, left_mass, top_mass)
+        left_mass = first + (second & second_is_weight)
+        left, right = to_float(left_mass), to_float(mass - left_mass)
+        difference, spread = to_float(second) - left * mean, left * right
+        gain = difference * difference / spread * scale + _ROUNDER
+        better = (spread > 0.0) & (gain > top)
+        top, top_slot = where(better, gain, top), where(better, slot, top_slot)
+        top_mass = where(better, left_mass, top_mass)
     return top, top_slot, top_mass
 
 
@@ -109,7 +108,7 @@ def _best_of_any(g: Growth, coarse: int) -> tuple[Any, Any, Any]:
 
     scale, left_gains, right_gains = PERFECT_GAIN / node.loss, batch.left_gains, batch.right_gains
     top, top_slot, top_mass = float_lanes(-inf), int64_lanes(0), int64_lanes(0)
-    for slot in range(batch.first_slot, n_slots):
+    for slot in range(n_slots):
         gain = (load(left_gains, slot * WIDTH) + load(right_gains, slot * WIDTH)) * scale + _ROUNDER
         left_mass = load(masses, slot * WIDTH)
         better = (gain > top) & (left_mass > 0) & (left_mass < mass)

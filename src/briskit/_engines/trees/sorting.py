@@ -13,6 +13,11 @@ _SHORT_RUN = 12
 def sort_entries(g: Growth, count: int) -> int:
     """Sort the node's first `count` entries by value: quicksort without branches, then insertion within short runs."""
     entries, stack = g.node.entries, g.sort_stack
+    in_order = 1
+    while in_order < count and entries[in_order - 1].value <= entries[in_order].value:
+        in_order += 1
+    if in_order >= count:
+        return 0
     start, end, n_stacked, n_pivots = 0, count, 0, 0
     while end - start > _SHORT_RUN or n_stacked:
         if end - start <= _SHORT_RUN:
@@ -26,7 +31,7 @@ def sort_entries(g: Growth, count: int) -> int:
         while middle == start:
             for i in range(start, end):
                 value, item = entries[i].value, entries[i].item
-                entries[i] = entries[middle]
+                entries[i].value, entries[i].item = entries[middle].value, entries[middle].item
                 entries[middle].value, entries[middle].item = value, item
                 middle += (value < pivot) | (value == tie)
             found_ties, tie = tie == pivot, pivot
@@ -39,7 +44,7 @@ def sort_entries(g: Growth, count: int) -> int:
     for i in range(1, count):
         value, item, at = entries[i].value, entries[i].item, i
         while at and entries[at - 1].value > value:
-            entries[at] = entries[at - 1]
+            entries[at].value, entries[at].item = entries[at - 1].value, entries[at - 1].item
             at -= 1
         entries[at].value, entries[at].item = value, item
     return 0

@@ -35,9 +35,11 @@ SPLIT = np.dtype([("threshold", "f8"), ("column", "i4"), ("right", "i4")])
 STATISTICS = np.dtype([("weight", "f8"), ("impurity", "f8"), ("n_rows", "i4")])
 
 ENTRY = np.dtype([("value", "f8"), ("item", "i8")])
-# A node still to be grown. `parent` is set for a right child; `lower` and `upper` bound its value.
+# A node still to be grown. `parent` is set for a right child; `lower` and `upper` bound its value. `constant` has
+# a bit for each of the first 63 columns that an ancestor found to hold one value.
 FRAME = np.dtype(
-    [(name, "i8") for name in ("start", "end", "depth", "seed", "parent")] + [("lower", "f8"), ("upper", "f8")]
+    [(name, "i8") for name in ("start", "end", "depth", "seed", "parent", "constant")]
+    + [("lower", "f8"), ("upper", "f8")]
 )
 # One way to order a column, and at most how much any of its cuts can gain.
 ORDERING = np.dtype([("column", "i8"), ("variant", "i8"), ("priority", "i8"), ("bound", "f8")])
@@ -67,6 +69,9 @@ class Columns(Struct):
     column_stride: int
     sparse_rows: Int32s
     sparse_starts: Int64s
+    by_value: Int32s  # for each column, the places of its entries in order of value, gaps last
+    row_starts: Int64s  # with `row_columns`, the table as CSR without its values
+    row_columns: Int32s
     # Each value's place among its column's distinct values, in as few bytes as it takes. All ones is a gap.
     ranks: Bytes
     rank_gap: int
@@ -97,10 +102,8 @@ class Rules(Struct):
     max_leaves: int
     columns_to_try: int
     most_variants: int
-    extra_slot_bits: int
     most_rows_to_count: int
     is_plain: bool  # squared loss, and no cut is forbidden
-    most_unpenalised_levels: int
     directions: Floats  # of monotonic constraints
     keep_inner_values: bool
 
@@ -113,9 +116,11 @@ class Node(Struct):
     masses: Int64s
     spare: int  # where the children's rows go, in the arrays of `Growth`
     entries: Entries
+    words: Int64s  # the same memory
     streams: Int64s  # stream s of row i is at s * stream_length + i
     n_rows: int
     seed: int
+    constant: int
     lower: float
     upper: float
     mass: int
@@ -138,6 +143,7 @@ class Batch(Struct):
     """The orderings being searched, one to a lane."""
 
     n_lanes: int
+    live: int  # a bit for each lane that may hold more than one value
     columns: Int64s
     variants: Int64s
     priority: int  # of lane 0: among equal gains the earliest drawn wins
@@ -159,7 +165,6 @@ class Batch(Struct):
     values: Floats
     sums: Int64s  # by slot, channel and lane; all zero between searches
     stride: int  # of a slot in `sums`
-    first_slot: int
     n_slots: int
     left_gains: Floats  # these three by slot and lane
     right_gains: Floats
@@ -213,6 +218,7 @@ class Growth(Struct):
     labels: Int32s
     masses: Int64s
     entries: Entries
+    words: Int64s
     streams: Int64s
     stream_length: int
     weight_unit: float
@@ -239,6 +245,9 @@ class Growth(Struct):
     carried: Int64s
     remainder: Int64s
     sort_stack: Int64s
+    digit_counts: Int32s
+    n_stamps: int
+    stamps: Int64s
     places: Int32s
     sides: Bytes
     target_ranks: Int32s
@@ -246,11 +255,13 @@ class Growth(Struct):
     fenwick: Entries
     cut_gains: Floats
     first_cut: int
+    n_distinct: int
 
     grow_node: Routine
     summarise: Routine
     constrain: Routine
     find_split: Routine
+    survey: Routine
     order_levels: Routine
     order_slots: Routine
     load_levels: Routine

@@ -61,7 +61,13 @@ def summarise_classes(g: Growth, first_value: int) -> int:
 def summarise_numbers(g: Growth, first_value: int) -> int:
     """Stretch the node's own range of targets over the integers, so that neither their size nor offset costs digits."""
     node, rules = g.node, g.rules
-    rows, masses, n_rows, n_targets, logarithmic = node.rows, node.masses, node.n_rows, rules.n_targets, rules.logarithmic
+    rows, masses, n_rows, n_targets, logarithmic = (
+        node.rows,
+        node.masses,
+        node.n_rows,
+        rules.n_targets,
+        rules.logarithmic,
+    )
     values, mass, widest, varies = tail(g.tree.values, first_value), masses[0], 0.0, False
     for target in range(n_targets):
         targets = tail(rules.targets, target * g.stream_length)
@@ -83,7 +89,10 @@ def summarise_numbers(g: Growth, first_value: int) -> int:
     if varies:
         scale, losses = FULL_MASS / (mass * widest), float_lanes(0.0)
         for target in range(n_targets):
-            targets, stream = tail(rules.targets, target * g.stream_length), tail(node.streams, target * g.stream_length)
+            targets, stream = (
+                tail(rules.targets, target * g.stream_length),
+                tail(node.streams, target * g.stream_length),
+            )
             floor, mean, sums = node.means[1 + target], values[target], int64_lanes(0)
             for i in range(0, n_rows, WIDTH):
                 lanes = (1 << smaller(n_rows - i, WIDTH)) - 1

@@ -4,8 +4,8 @@ from math import inf
 
 from briskit._engines.trees.routing import between, value_at
 from briskit._engines.trees.state import GAPS_FIRST, MOST_SLOTS, Growth
-from briskit._runtime.jit import routine
-from briskit._runtime.lanes import WIDTH, lane_of, load, smaller, store, where
+from briskit._runtime.jit import inlined, routine
+from briskit._runtime.lanes import WIDTH, int64_lanes, lane_of, load, smaller, store, where
 from briskit._runtime.structs import call, is_set, tail
 
 ALL_OTHER_ROWS = -1  # the item of an entry that stands for every row without one
@@ -37,54 +37,64 @@ def collect_dense(g: Growth, lane: int) -> int:
     return node.n_rows
 
 
+@inlined
+def _fill_slots(g: Growth, at: int, n_entries: int) -> int:
+    """Add the entries from `at` on until the slots are full, and return the next. Distinct values gather at the front."""
+    node, sums, n_slots, stride = g.node, g.batch.sums, g.batch.n_slots, g.batch.stride
+    entries, labels, masses, channel_of, streams = node.entries, node.labels, node.masses, node.channel_of, node.streams
+    n_weights, n_channels, n_distinct = node.n_weights, node.n_channels, g.n_distinct
+    for lane in range(WIDTH):
+        cell = lane
+        while cell < n_slots * stride and at < n_entries:
+            value, i = entries[at].value, entries[at].item
+            if i == ALL_OTHER_ROWS:
+                for channel in range(n_channels):
+                    sums[cell + channel * WIDTH] += g.remainder[channel]
+            else:
+                sums[cell + channel_of[labels[i]]] += masses[i]
+                for channel in range(n_weights, n_channels):
+                    sums[cell + channel * WIDTH] += streams[(channel - n_weights) * g.stream_length + i]
+            entries[n_distinct].value, at = value, at + 1
+            differs = entries[smaller(at, n_entries - 1)].value > value
+            cell, n_distinct = cell + where(differs, stride, 0), n_distinct + differs
+    g.n_distinct = n_distinct
+    for channel in range(n_channels):  # each lane starts from all that came before it
+        totals, before = int64_lanes(0), g.carried[channel]
+        for slot in range(n_slots):
+            totals += load(sums, slot * stride + channel * WIDTH)
+        for lane in range(WIDTH):
+            sums[channel * WIDTH + lane] += before
+            before += lane_of(totals, lane)
+        g.carried[channel] = before
+    return at
+
+
 @routine
 def sweep(g: Growth, lane: int) -> int:
     """Each distinct value gets a slot. They run down lane 0, then lane 1, so that eight cuts are still scored at once."""
     node, batch, best = g.node, g.batch, g.best
-    labels, masses, entries, sums, carried = node.labels, node.masses, node.entries, batch.sums, g.carried
+    entries = node.entries
     if batch.categorical >> lane & 1:
         call(g.order_levels, g, 1 << lane)
     n_entries = call(g.collect, g, lane)
     if n_entries < 2:
         return 0
     threshold_is_drawn = g.draw_cut and call(g.draw_cut, g, n_entries * WIDTH + lane)
-    call(g.sort, g, n_entries)
+    if not g.refine:  # whose entries are ranks, and in order
+        call(g.sort, g, n_entries)
     if g.measure_cuts:
         call(g.measure_cuts, g, n_entries)
 
-    n_channels, n_weights = node.n_channels, node.n_weights
     n_slots = smaller((n_entries + WIDTH - 1) // WIDTH, MOST_SLOTS)
-    batch.stride, batch.first_slot, batch.n_slots, batch.priority_step = n_channels * WIDTH, 0, n_slots, 0
+    batch.stride, batch.n_slots, batch.priority_step = node.n_channels * WIDTH, n_slots, 0
     batch.swept_column, penalties = batch.columns[lane], load(batch.penalties, 0)
     store(batch.penalties, 0, lane_of(penalties, lane))
-    for channel in range(n_channels):
-        carried[channel] = 0
-    at, n_values, best_cut = 0, 0, -1
+    for channel in range(node.n_channels):
+        g.carried[channel] = 0
+    at, g.n_distinct, best_cut = 0, 0, -1
     while at < n_entries:
-        g.first_cut = n_values
-        for part in range(WIDTH):
-            for channel in range(n_channels):
-                sums[channel * WIDTH + part] = carried[channel]
-            slot = 0
-            while slot < n_slots and at < n_entries:
-                cells, value, i = tail(sums, slot * n_channels * WIDTH + part), entries[at].value, entries[at].item
-                if i == ALL_OTHER_ROWS:
-                    for channel in range(n_channels):
-                        cells[channel * WIDTH] += g.remainder[channel]
-                        carried[channel] += g.remainder[channel]
-                else:
-                    cell = node.channel_of[labels[i]]
-                    cells[cell] += masses[i]
-                    carried[cell // WIDTH] += masses[i]
-                    for channel in range(n_weights, n_channels):
-                        amount = node.streams[(channel - n_weights) * g.stream_length + i]
-                        cells[channel * WIDTH] += amount
-                        carried[channel] += amount
-                entries[n_values].value = value  # the distinct values gather at the front
-                at += 1
-                differs = entries[smaller(at, n_entries - 1)].value > value
-                slot += differs
-                n_values += differs
+        g.first_cut = g.n_distinct
+        at = _fill_slots(g, at, n_entries)
         part = call(g.choose, g, 2**WIDTH - 1)
         if part >= 0:
             best_cut = g.first_cut + part * n_slots + best.slot
@@ -95,6 +105,8 @@ def sweep(g: Growth, lane: int) -> int:
         best.threshold = between(entries[best_cut].value, entries[best_cut + 1].value)
         if threshold_is_drawn:
             best.threshold = batch.thresholds[lane]
+        if g.refine:
+            best.last_left_rank, best.route = int(entries[best_cut].value), g.route_by_rank
         if batch.categorical >> lane & 1:
             best.last_left_rank = int(best.threshold)
             call(g.keep_levels, g, lane)

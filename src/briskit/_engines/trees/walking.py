@@ -1,117 +1,171 @@
 """Moving rows through trees.
 
 One row's path is a chain of dependent loads and unpredictable branches. So a few hundred *walkers*, each a row in a
-tree, take a few steps in turn with no branch at all, and the processor overlaps their loads.
+tree, take one step each in turn, eight at a time and with no branch, and the processor overlaps their loads.
 """
-
-from typing import Annotated, Any
 
 import numpy as np
 
-from briskit._engines.trees.state import FLAG_BITS, GAPS_GO_LEFT, HAS_MANY_LEVELS, IS_CATEGORICAL, Nodes
-from briskit._runtime.jit import kernel, routine
-from briskit._runtime.lanes import float_bits, larger, smaller, where
-from briskit._runtime.structs import Floats, Int32s, Int64s, Routine, Struct, call, size, struct_at, tail
+from briskit._engines.trees.state import FLAG_BITS, GAPS_GO_LEFT, HAS_MANY_LEVELS, IS_CATEGORICAL, SPLIT, Nodes
+from briskit._runtime.jit import inlined, kernel, routine
+from briskit._runtime.lanes import (
+    WIDTH,
+    bits,
+    bits_as_float,
+    count_bits,
+    larger,
+    load,
+    lowest_bit,
+    mask_of,
+    pairs_at,
+    partitioned,
+    smaller,
+    store,
+    take,
+    to_int32,
+    to_int64,
+    where,
+)
+from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, aligned, prefetch, size, start_of, struct_at
 
 WALKERS = 512
-WALKER = np.dtype([("row_start", "i4"), ("tree", "i4"), ("node", "i4"), ("slot", "i4")])
 
 _STEPS_IN_A_TURN = 4  # a leaf leads to itself, so a spare step does no harm
+_SPLIT_BYTES = SPLIT.itemsize
+_NODES_FETCHED_FOR_A_ROW = 16
 
 
 class Walk(Struct):
     trees: Int64s  # the addresses of their `Nodes`
-    like: Nodes
+    like: Nodes  # only lends its type
     rows: Floats
     n_columns: int
+    is_plain: bool  # no gaps and no categories
     totals: Floats  # (rows, channels), to add the leaves' values to; or empty
     leaves: Int32s  # (rows, trees), to fill; or empty
-    walkers: Annotated[Any, WALKER]
-    reached: Int32s
-    advance: Routine
+
+    # By walker: the address of its node, the node's two words, its row, its cell in that row, and its first number.
+    addresses: Int64s
+    thresholds: Int64s
+    links: Int64s
+    row_starts: Int32s
+    cells: Int32s
+    numbers: Int32s
+    # By that number.
+    tree_of: Int32s
+    reached: Int64s
+
+
+def new_walk() -> Walk:
+    walk = Walk()
+    walk.addresses, walk.thresholds, walk.links, walk.reached = aligned(4 * (WALKERS + WIDTH), np.int64).reshape(4, -1)
+    walk.row_starts, walk.cells, walk.numbers, walk.tree_of = aligned(4 * (WALKERS + WIDTH), np.int32).reshape(4, -1)
+    return walk
 
 
 @kernel
 def walk_rows(walk: Walk, n_rows: int, n_channels: int) -> None:
     """Tree by tree, so that one stays in cache and each row adds its values in the same order in any batch."""
-    walkers, reached, totals, n_trees = walk.walkers, walk.reached, walk.totals, size(walk.trees)
-    trees_at_once, first_tree = larger(WALKERS // n_rows, 1), 0
-    while first_tree < n_trees:
-        end_tree, first_row = smaller(first_tree + trees_at_once, n_trees), 0
-        while first_row < n_rows:
-            end_row, slot = smaller(first_row + WALKERS, n_rows), 0
-            for tree in range(first_tree, end_tree):
-                for row in range(first_row, end_row):
-                    walker = walkers[slot]
-                    walker.row_start, walker.tree, walker.node, walker.slot = row * walk.n_columns, tree, 0, slot
-                    slot += 1
-            while slot:
-                slot = call(walk.advance, walk, slot)
-            for tree in range(first_tree, end_tree):
+    addresses, row_starts, numbers, tree_of = walk.addresses, walk.row_starts, walk.numbers, walk.tree_of
+    reached, totals, n_trees, n_columns = walk.reached, walk.totals, size(walk.trees), walk.n_columns
+    trees_at_once = larger(WALKERS // n_rows, 1)
+    for first_tree in range(0, n_trees, trees_at_once):
+        trees = range(first_tree, smaller(first_tree + trees_at_once, n_trees))
+        _fetch(struct_at(walk.trees, first_tree, walk.like), n_rows)
+        for first_row in range(0, n_rows, WALKERS):
+            rows, i = range(first_row, smaller(first_row + WALKERS, n_rows)), 0
+            for tree in trees:
+                root = start_of(struct_at(walk.trees, tree, walk.like).splits)
+                for row in rows:
+                    addresses[i], row_starts[i], numbers[i], tree_of[i] = root, row * n_columns, i, tree
+                    i += 1
+            while i:
+                i = _take_turn(walk, i)
+            for tree in trees:
                 nodes = struct_at(walk.trees, tree, walk.like)
-                starts, channels, values = nodes.value_starts, nodes.value_channels, nodes.values
-                if n_channels == 1:
-                    for row in range(first_row, end_row):
-                        totals[row] += values[starts[reached[slot + row - first_row]]]
-                elif n_channels:
-                    for row in range(first_row, end_row):
-                        leaf = reached[slot + row - first_row]
-                        at = starts[leaf]
-                        while at < starts[leaf + 1]:
+                root, starts, channels, values = (
+                    start_of(nodes.splits),
+                    nodes.value_starts,
+                    nodes.value_channels,
+                    nodes.values,
+                )
+                for row in rows:
+                    leaf, i = (reached[i] - root) // _SPLIT_BYTES, i + 1
+                    if n_channels == 0:
+                        walk.leaves[row * n_trees + tree] = leaf
+                    elif n_channels == 1:
+                        totals[row] += values[starts[leaf]]
+                    else:
+                        for at in range(starts[leaf], starts[leaf + 1]):
                             totals[row * n_channels + channels[at]] += values[at]
-                            at += 1
-                else:
-                    for row in range(first_row, end_row):
-                        walk.leaves[row * n_trees + tree] = reached[slot + row - first_row]
-                slot += end_row - first_row
-            first_row = end_row
-        first_tree = end_tree
+
+
+@inlined
+def _fetch(nodes: Nodes, n_rows: int) -> None:
+    """Where the rows will touch much of a tree, reading it in order is far cheaper than missing it line by line."""
+    if nodes.n_nodes < n_rows * _NODES_FETCHED_FOR_A_ROW:
+        for start, n_bytes in (
+            (start_of(nodes.splits), nodes.n_nodes * _SPLIT_BYTES),
+            (start_of(nodes.value_starts), nodes.n_nodes * 4),
+            (start_of(nodes.value_channels), size(nodes.values) * 4),
+            (start_of(nodes.values), size(nodes.values) * 8),
+        ):
+            for address in range(start, start + n_bytes, 64):
+                prefetch(address)
 
 
 @routine
-def advance_on_numbers(walk: Walk, n_walkers: int) -> int:
-    """Give each walker a turn, where there are no gaps or categories. Return how many have further to go."""
-    walkers, reached, trees, rows, n_left = walk.walkers, walk.reached, walk.trees, walk.rows, 0
-    for i in range(n_walkers):
-        walker = walkers[i]
-        splits, row, node = struct_at(trees, walker.tree, walk.like).splits, tail(rows, walker.row_start), walker.node
-        for _ in range(_STEPS_IN_A_TURN):
-            split = splits[node]
-            node += where(row[split.column >> FLAG_BITS] <= split.threshold, 1, split.right)
-        reached[walker.slot] = node
-        walkers[n_left] = walker
-        walkers[n_left].node = node
-        n_left += splits[node].right > 0
-    return n_left
+def _take_turn(walk: Walk, n_walkers: int) -> int:
+    """Move each walker a few nodes on. Keep those that are still moving at the front, and return their number."""
+    addresses, thresholds, links, rows = walk.addresses, walk.thresholds, walk.links, walk.rows
+    row_starts, cells, numbers, is_plain = walk.row_starts, walk.cells, walk.numbers, walk.is_plain
+    store(addresses, n_walkers, addresses[0])  # lanes past the end walk along with the first
+    store(row_starts, n_walkers, row_starts[0])
+    store(numbers, n_walkers, numbers[0])
+    for _ in range(_STEPS_IN_A_TURN):
+        for i in range(0, n_walkers, WIDTH):
+            threshold, link = pairs_at(addresses, i)
+            store(thresholds, i, threshold)
+            store(links, i, link)
+            store(cells, i, load(row_starts, i) + (to_int32(link) >> FLAG_BITS))
+        for i in range(0, n_walkers, WIDTH):
+            value, threshold, link = take(rows, cells, i, 1), load(thresholds, i), load(links, i)
+            goes_left = value <= bits_as_float(threshold)
+            if not is_plain:
+                is_listed = threshold >> (to_int64(to_int32(value)) & 63) & 1 > 0
+                many = bits(link & HAS_MANY_LEVELS > 0)
+                if many:
+                    is_listed = where(mask_of(many), mask_of(_look_up(walk, i, many)), is_listed)
+                goes_left = where(link & IS_CATEGORICAL > 0, is_listed, goes_left)
+                goes_left = where(value == value, goes_left, link & GAPS_GO_LEFT > 0)
+            store(addresses, i, load(addresses, i) + where(goes_left, 1, link >> 32) * _SPLIT_BYTES)
+
+    n_moving = 0
+    for i in range(0, n_walkers, WIDTH):
+        for lane in range(WIDTH):
+            walk.reached[numbers[i + lane]] = addresses[i + lane]
+        moving = bits(load(links, i) >> 32 > 0) & ((1 << smaller(n_walkers - i, WIDTH)) - 1)
+        store(addresses, n_moving, partitioned(load(addresses, i), moving))
+        store(row_starts, n_moving, partitioned(load(row_starts, i), moving))
+        store(numbers, n_moving, partitioned(load(numbers, i), moving))
+        n_moving += count_bits(moving)
+    return n_moving
 
 
 @routine
-def advance(walk: Walk, n_walkers: int) -> int:
-    """The same for any row."""
-    walkers, reached, trees, rows, n_left = walk.walkers, walk.reached, walk.trees, walk.rows, 0
-    for i in range(n_walkers):
-        walker = walkers[i]
-        nodes, row, node = struct_at(trees, walker.tree, walk.like), tail(rows, walker.row_start), walker.node
-        splits = nodes.splits
-        for _ in range(_STEPS_IN_A_TURN // 2):
-            split = splits[node]
-            flags, value = split.column, row[split.column >> FLAG_BITS]
-            is_listed = float_bits(split.threshold) >> (int(value) & 63)
-            if flags & HAS_MANY_LEVELS:
-                is_listed = _is_listed(nodes, node, value)
-            goes_left = where(flags & IS_CATEGORICAL, is_listed, value <= split.threshold)
-            node += where(where(value == value, goes_left, flags) & GAPS_GO_LEFT, 1, split.right)
-        reached[walker.slot] = node
-        walkers[n_left] = walker
-        walkers[n_left].node = node
-        n_left += splits[node].right > 0
-    return n_left
-
-
-@routine
-def _is_listed(nodes: Nodes, node: int, level: float) -> int:
-    at, length = nodes.level_starts[node], nodes.level_starts[node + 1] - nodes.level_starts[node]
-    while length > 1:
-        at += where(nodes.levels[at + length // 2] <= level, length // 2, 0)
-        length -= length // 2
-    return int(length > 0 and nodes.levels[at] == level)
+def _look_up(walk: Walk, first: int, lanes: int) -> int:
+    """A bit for each of the walkers in `lanes` whose level its node lists."""
+    found = 0
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
+        nodes = struct_at(walk.trees, walk.tree_of[walk.numbers[first + lane]], walk.like)
+        node, level = (
+            (walk.addresses[first + lane] - start_of(nodes.splits)) // _SPLIT_BYTES,
+            walk.rows[walk.cells[first + lane]],
+        )
+        at, length = nodes.level_starts[node], nodes.level_starts[node + 1] - nodes.level_starts[node]
+        while length > 1:
+            at += where(nodes.levels[at + length // 2] <= level, length // 2, 0)
+            length -= length // 2
+        found |= (length > 0 and nodes.levels[at] == level) << lane
+    return found

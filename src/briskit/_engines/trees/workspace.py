@@ -62,7 +62,6 @@ def plan(training: Training, recipe: Recipe, n_threads: int) -> Job:
     columns = prepare_columns(training.X, training.n_levels, ranked=recipe.uses_ranks, n_threads=n_threads)
     targets = training.targets
     n_rows, n_outputs = targets.y.shape
-    import os
 
     rules = Rules(
         impurity_unit=(1 / log(2) if recipe.loss is Loss.ENTROPY else 1) / n_outputs,
@@ -77,9 +76,7 @@ def plan(training: Training, recipe: Recipe, n_threads: int) -> Job:
         min_decrease=recipe.min_decrease,
         columns_to_try=min(recipe.columns_to_try, columns.n_columns),
         most_variants=32 if recipe.exact else 1,
-        extra_slot_bits=int(os.environ.get("BITS", 0)),
-        most_rows_to_count=int(os.environ.get("SMALL", 64 if recipe.exact else 24)),
-        most_unpenalised_levels=int(os.environ.get("UNPEN", 32)),
+        most_rows_to_count=64 if recipe.exact else 24,
         keep_inner_values=recipe.keeps_inner_values,
     )
     if recipe.directions is not None:
@@ -125,18 +122,16 @@ def _routines(columns: Columns, rules: Rules, recipe: Recipe) -> dict[str, Any]:
         "score": scores.score_logarithmic if rules.logarithmic else scores.score_squared,
         "choose": scores.choose,
     }
-    sorted_search = {
-        "sweep": sweep.sweep,
-        "collect": sweep.collect_dense,
-        "sort": sorting.sort_entries,
-        "route_by_value": routing.route_by_value,
-    }
     if columns.is_sparse or recipe.loss is Loss.ABSOLUTE_ERROR:
-        chosen |= sorted_search | {"search": sweep.search_sorted}
+        chosen.update(
+            search=sweep.search_sorted,
+            sweep=sweep.sweep,
+            collect=sweep.collect_dense,
+            sort=sorting.sort_entries,
+            route_by_value=routing.route_by_value,
+        )
         if columns.is_sparse:
-            chosen.update(
-                search=sparse.search_sparse, collect=sparse.collect_sparse, route_by_value=sparse.route_sparse
-            )
+            chosen.update(survey=sparse.survey_rows, collect=sparse.collect_sparse, route_by_value=sparse.route_sparse)
         if recipe.random_cuts:
             chosen.update(draw_cut=random_cuts.draw_cut)
     elif recipe.random_cuts:
@@ -154,9 +149,12 @@ def _routines(columns: Columns, rules: Rules, recipe: Recipe) -> dict[str, Any]:
             settle=routing.settle_thresholds,
         )
         if recipe.exact:
-            chosen |= sorted_search
             chosen.update(
-                add_row_losses=refinement.add_row_losses, note_doubts=refinement.note_doubts, refine=refinement.refine
+                sweep=sweep.sweep,
+                collect=refinement.collect_by_rank,
+                add_row_losses=refinement.add_row_losses,
+                note_doubts=refinement.note_doubts,
+                refine=refinement.refine,
             )
     if recipe.loss is Loss.ABSOLUTE_ERROR:
         chosen.update(
@@ -200,7 +198,7 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
     batch.left_gains, batch.right_gains = aligned(2 * MOST_SLOTS * WIDTH, np.float64).reshape(2, -1)
     batch.left_masses = aligned(MOST_SLOTS * WIDTH, np.int64)
     if recipe.random_cuts:
-        batch.values = aligned(TILE_ROWS * WIDTH, np.float64)
+        batch.values = aligned(min(n_rows, random_cuts.MOST_LOADED) * WIDTH, np.float64)
     else:
         batch.keys, batch.slots = aligned(2 * TILE_ROWS * WIDTH, np.int32).reshape(2, -1)
     n_values = n_rows * max(1, rules.n_targets) + 2 * job.n_channels
@@ -223,7 +221,7 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
     else:
         for name in ("rows", "labels", "masses", "entries", "streams"):
             setattr(g, name, getattr(rows_of, name))
-    g.stream_length = n_rows
+    g.stream_length, g.words = n_rows, g.entries.view(np.int64)
     g.frames = np.empty(n_nodes + 1, FRAME)
     g.column_order, g.swaps = aligned(2 * columns.n_columns, np.int64).reshape(2, -1)
     g.column_order[:] = np.arange(columns.n_columns)
@@ -231,6 +229,7 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
     g.unsettled = aligned(256, np.int32)
     g.sort_stack = aligned(2 * 64, np.int64)
     if "refine" in job.routines:
+        g.digit_counts = aligned(refinement.MOST_DIGITS, np.int32)
         g.doubtful = np.empty(columns.n_columns * (rules.most_variants if n_levels else 2) + WIDTH, ORDERING)
     if recipe.max_leaves:
         g.frontier = np.empty(n_rows, ENTRY)
@@ -241,6 +240,7 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
         g.best.levels = aligned(n_levels, np.int32)
         tree.level_starts, tree.levels = np.zeros(n_nodes, np.int32), np.empty(n_rows + n_levels, np.int32)
     if columns.is_sparse:
+        g.stamps = np.zeros(columns.n_columns, np.int64)
         g.places, g.sides = np.zeros(n_rows, np.int32), np.empty(n_rows + WIDTH, np.uint8)
     if recipe.loss is Loss.ABSOLUTE_ERROR:
         g.target_ranks, g.sorted_targets = np.empty(rules.targets.shape, np.int32), np.empty(rules.targets.shape)
@@ -249,4 +249,4 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
 
 
 def root_frame(n_samples: int, seed: int) -> NDArray[np.void]:
-    return np.array((0, n_samples, 0, seed, -1, -inf, inf), FRAME)
+    return np.array((0, n_samples, 0, seed, -1, 0, -inf, inf), FRAME)
