@@ -30,8 +30,8 @@ class Workload:
         parts = [self.table.name, self.learner.rpartition(".")[2]]
         parts += [f"{value} trees" if key == "n_estimators" else f"{key}={value}" for key, value in self.parameters]
         parts += [f"{self.rows} rows"] * bool(self.rows) + [f"{self.seeds} seeds"] * (self.seeds > 1)
-        is_usual_form = self.form == ("raw" if isinstance(self.table, Real) else "array")
-        return ", ".join(parts if is_usual_form else [*parts, self.form])
+        parts += {"array": [], "raw": ["as it is"]}.get(self.form, [self.form])
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,11 @@ def work(
     table: Table,
     peers: Iterable[str],
     *,
-    form: Form = "raw",
+    form: Form = "array",
     rows: int | None = None,
     seeds: int = 1,
     **parameters: Any,
 ) -> Workload:
-    if form == "raw" and isinstance(table, Generated):
-        form = "array"
     given = tuple((key, value) for key, value in parameters.items() if value is not None)
     return Workload(learner, table, given, tuple(peers), form, rows, seeds)
 
@@ -74,6 +72,7 @@ ADULT = Real("adult.csv.gz", "class", is_classification=True)
 CALIFORNIA = Real("california_housing.csv.gz", "median_house_value", is_classification=False)
 DIAMONDS = Real("diamonds.csv.gz", "price", is_classification=False)
 LETTER = Real("letter.csv", "letter", is_classification=True)
+WITH_TEXT = (ADULT, CALIFORNIA, DIAMONDS)
 MEDIUM = Generated(100_000, 30, classes=2)
 SPARSE = [Generated(20_000, 2000, classes, density=0.01) for classes in (2, 0)]
 
@@ -104,21 +103,25 @@ def _peers(effort: Effort) -> tuple[str, ...]:
 _FORESTS = [work(FOREST, table, _peers(effort), n_estimators=effort.trees) for table, effort in EFFORT.items()]
 _TREES = [work(TREE, table, [SKLEARN]) for table in EFFORT]
 _HUNDRED_TREES = [
-    work(FOREST, table, _peers(effort), form="array", n_estimators=100, max_samples=effort.share_for_100_trees)
+    work(FOREST, table, _peers(effort), n_estimators=100, max_samples=effort.share_for_100_trees)
     for table, effort in EFFORT.items()
 ]
 _SMALL = [
     *(work(FOREST, table, BOTH, rows=300, n_estimators=100) for table in EFFORT if "1M" not in table.name),
     *(work(TREE, table, [SKLEARN], rows=300) for table in EFFORT if "1M" not in table.name),
+    *(work(FOREST, table, BOTH, form="raw", rows=300, n_estimators=100) for table in WITH_TEXT),
+    *(work(TREE, table, [SKLEARN], form="raw", rows=300) for table in WITH_TEXT),
 ]
 _BESIDE_SKLEARN = [work(FOREST, table, [SKLEARN], n_estimators=e.trees_beside_sklearn) for table, e in EFFORT.items()]
 _OVER_SEEDS = [
     work(FOREST, table, [SKLEARN], seeds=e.seeds, n_estimators=e.trees_beside_sklearn) for table, e in EFFORT.items()
 ]
+_OVER_SEEDS += [work(FOREST, t, [SKLEARN], form="raw", seeds=EFFORT[t].seeds, n_estimators=100) for t in WITH_TEXT]
 _EXTRA_TREES = [work(EXTRA_TREES, table, BOTH, n_estimators=50) for table in (MEDIUM, ADULT, DIAMONDS, LETTER)]
 _OTHER_INPUTS = [
     *(work(FOREST, MEDIUM, [INTELEX], form=form, n_estimators=20) for form in ("pandas", "polars")),
-    *(work(FOREST, table, BOTH, form="array", n_estimators=100) for table in (ADULT, CALIFORNIA, DIAMONDS)),
+    *(work(FOREST, table, BOTH, form="raw", n_estimators=100) for table in WITH_TEXT),
+    *(work(TREE, table, [SKLEARN], form="raw") for table in WITH_TEXT),
     *(work(FOREST, table, [SKLEARN], n_estimators=10 if table.classes else 2) for table in SPARSE),
 ]
 _FIRST_USES = [
@@ -137,7 +140,7 @@ SECTIONS = [
     Section("memory", "Peak memory of a fit", Measure.MEMORY, _BESIDE_SKLEARN + _TREES, SKLEARN, 1),
     Section("size", "Saved forest against a pickle", Measure.SIZE, _BESIDE_SKLEARN, SKLEARN, 4),
     Section("extra-trees", "Extra trees fit", Measure.FIT, _EXTRA_TREES),
-    Section("inputs-fit", "Fit on frames, ordinal codes and sparse input", Measure.FIT, _OTHER_INPUTS),
+    Section("inputs-fit", "Fit on frames and sparse input", Measure.FIT, _OTHER_INPUTS),
     Section("inputs-batch", "Batch prediction from the same", Measure.BATCH, _OTHER_INPUTS),
     Section("start", "First fit and prediction in a new process", Measure.START, _FIRST_USES),
 ]

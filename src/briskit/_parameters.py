@@ -25,7 +25,8 @@ def number(interval: str, *, ints: bool = True) -> Choice:
     def allows(value: Any) -> bool:
         if not isinstance(value, Real) or (not ints and isinstance(value, Integral)):
             return False
-        return low < float(value) < high or (value, interval[0]) == (low, "[") or (value, interval[-1]) == (high, "]")
+        given = float(value)
+        return low < given < high or (given, interval[0]) == (low, "[") or (given, interval[-1]) == (high, "]")
 
     return Choice(f"a float in {interval}", allows)
 

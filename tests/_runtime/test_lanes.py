@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from briskit._runtime import lanes
+from briskit._runtime.lane_memory import load, store
 from briskit._runtime.random import random_below, random_share
 from briskit._runtime.structs import Floats, Int64s, Struct, size
 
@@ -17,7 +18,7 @@ def test_the_logarithm_is_numpys_to_the_last_places():
     @numba.njit
     def logarithms(arrays):
         for at in range(0, size(arrays.floats), lanes.WIDTH):
-            lanes.store(arrays.floats, at, lanes.log(lanes.load(arrays.floats, at)))
+            store(arrays.floats, at, lanes.log(load(arrays.floats, at)))
 
     random = np.random.default_rng(0)
     values = np.concatenate([np.exp(random.uniform(-700, 700, 4000)), 1 + random.normal(size=3999) * 1e-3, [1]])

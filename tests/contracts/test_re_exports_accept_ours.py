@@ -15,7 +15,7 @@ X, LABELS = numbers(tree.DecisionTreeClassifier, 300)
 @pytest.mark.parametrize("export", ["export_text", "export_graphviz"])
 def test_a_tree_is_printed_as_that_of_scikit_learn_is(export):
     ours, theirs = (
-        getattr(module, export)(module.DecisionTreeClassifier(max_depth=2).fit(X.round(2), LABELS))
+        getattr(module, export)(module.DecisionTreeClassifier(max_depth=2).fit(X.astype(np.float32), LABELS))
         for module in (tree, sklearn.tree)
     )
     assert without_zero_fractions(ours) == without_zero_fractions(theirs)

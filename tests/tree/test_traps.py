@@ -120,7 +120,7 @@ def test_a_tree_as_deep_as_it_has_rows(tmp_path):
 @pytest.mark.parametrize("n_rows", [65_535, 65_536, 70_000])
 def test_rank_widths_meet_without_a_seam(n_rows):
     X = np.random.default_rng(0).permutation(n_rows)[:, None] + 1.7e15  # close enough to defeat the quick sort
-    X[X == X.min()] = np.nan
+    X[X.min() == X] = np.nan
     y = np.where(np.isnan(X[:, 0]), 2, X[:, 0] == np.nanmax(X))
     np.testing.assert_array_equal(DecisionTreeClassifier().fit(X, y).predict(X), y)
 

@@ -1,4 +1,4 @@
-"""What every engine stands on. Only `jit`, `structs`, `lanes` and `random` import Numba."""
+"""What every engine stands on. The names here import no Numba; the modules for kernels do."""
 
 from briskit._runtime.pool import count_threads, run_tasks, threads
 from briskit._runtime.progress import on_first_compile, progress_to, report_progress

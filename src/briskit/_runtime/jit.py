@@ -30,7 +30,7 @@ _DIGEST_BYTES = sha256().digest_size
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` on first use, to run without the GIL. Kernels allocate nothing, so nothing counts references."""
+    """Compile `function` on first use, to run without the GIL. It may not allocate: nothing counts references."""
     return _compiled(function, nogil=True)
 
 
@@ -46,7 +46,7 @@ def inlined(function: Function) -> Function:
 
 def cache_folder() -> Path:
     """Where compiled kernels are kept. Entries are pickles, so the folder must not be one that others can write to."""
-    return Path(os.environ.get("BRISKIT_CACHE_DIR") or user_cache_path("briskit", appauthor=False))
+    return Path(os.environ.get("BRISKIT_CACHE_DIR") or user_cache_path("briskit", appauthor=False)).expanduser()
 
 
 def _compiled(function: Function, **options: bool) -> Function:
@@ -63,7 +63,7 @@ class _Cache(NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        with suppress(OSError):
+        with suppress(OSError, RuntimeError):  # the latter if there is no home folder
             content = self._path(sig, target_context.codegen()).read_bytes()
             checksum, payload = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
             if sha256(payload).digest() == checksum:
@@ -73,8 +73,8 @@ class _Cache(NullCache):
 
     def save_overload(self, sig: Any, compiled: Any) -> None:
         payload = serialize.dumps(compiled._reduce())
-        path = self._path(sig, compiled.codegen)
-        with suppress(OSError, InputError):  # with nowhere to write, each process compiles for itself
+        with suppress(OSError, RuntimeError, InputError):  # with nowhere to write, each process compiles for itself
+            path = self._path(sig, compiled.codegen)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with replacing(path) as temporary:
                 temporary.write_bytes(sha256(payload).digest() + payload)

@@ -5,7 +5,6 @@ Operators work lane by lane, and a plain number stands for eight copies of itsel
 """
 
 import operator
-from collections.abc import Mapping
 from typing import Any
 
 from llvmlite import ir
@@ -14,7 +13,7 @@ from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
-from briskit._runtime.structs import address_in, primitive
+from briskit._runtime.structs import primitive
 
 WIDTH = 8
 
@@ -30,10 +29,10 @@ class LanesType(types.Type):
 @register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: LanesType) -> None:
-        super().__init__(manager, lanes, _vector(manager[lanes.dtype].get_value_type()))
+        super().__init__(manager, lanes, vector_of(manager[lanes.dtype].get_value_type()))
 
 
-def _vector(element: Any) -> Any:
+def vector_of(element: Any) -> Any:
     return ir.VectorType(element, WIDTH)
 
 
@@ -49,19 +48,19 @@ def _is_float(kind: Any) -> bool:
     return isinstance(getattr(kind, "dtype", kind), types.Float)
 
 
-def _converted(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
+def emit_cast(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
     if given == wanted or not isinstance(wanted, LanesType):
         return context.cast(builder, value, given, wanted)
     value = context.cast(builder, value, given, wanted.dtype)
-    first = builder.insert_element(_vector(value.type)(ir.Undefined), value, _INT32(0))
-    return builder.shuffle_vector(first, first, _vector(_INT32)(None))
+    first = builder.insert_element(vector_of(value.type)(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(first, first, vector_of(_INT32)(None))
 
 
 def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    return [_converted(context, builder, *operand, _common(*kinds)) for operand in zip(values, kinds, strict=True)]
+    return [emit_cast(context, builder, *operand, _common(*kinds)) for operand in zip(values, kinds, strict=True)]
 
 
-def _llvm(builder: Any, name: str, result: Any, *args: Any, tail: str = "") -> Any:
+def emit_intrinsic(builder: Any, name: str, result: Any, *args: Any, tail: str = "") -> Any:
     """Call an LLVM intrinsic, whose full name spells the type of its first vector, or else of its first argument."""
     vectors = [f"v{WIDTH}{arg.type.element.intrinsic_name}" for arg in args if isinstance(arg.type, ir.VectorType)]
     name = f"llvm.{name}.{vectors[0] if vectors else args[0].type.intrinsic_name}{tail}"
@@ -114,35 +113,9 @@ for _definition in (
     _define_operator(*_definition)
 
 
-def _lanes_in(context: Any, builder: Any, kind: Any, span: Any, index: Any) -> Any:
-    address = address_in(context, builder, kind, span, index, WIDTH)
-    return builder.bitcast(address, _vector(context.get_data_type(kind.dtype)).as_pointer())
-
-
-@primitive
-def load(typing: Any, span: Any, index: Any) -> Any:
-    """`span[index : index + 8]`."""
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.load(_lanes_in(context, builder, span, *args), align=1)
-
-    return LanesType(span.dtype)(span, types.int64), emit
-
-
-@primitive
-def store(typing: Any, span: Any, index: Any, value: Any) -> Any:
-    """`span[index : index + 8] = value`."""
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        lanes = _converted(context, builder, args[2], sig.args[2], LanesType(span.dtype))
-        builder.store(lanes, _lanes_in(context, builder, span, *args[:2]), align=1)
-
-    return types.void(span, types.int64, value), emit
-
-
 def _splat_of(dtype: Any) -> Any:
     def splat(typing: Any, value: Any) -> Any:
-        return LanesType(dtype)(dtype), lambda context, builder, sig, args: _converted(
+        return LanesType(dtype)(dtype), lambda context, builder, sig, args: emit_cast(
             context, builder, args[0], dtype, sig.return_type
         )
 
@@ -152,114 +125,22 @@ def _splat_of(dtype: Any) -> Any:
 int32_lanes, int64_lanes, float_lanes = _splat_of(types.int32), _splat_of(types.int64), _splat_of(types.float64)
 
 
-@primitive
-def store_where(typing: Any, span: Any, index: Any, value: Any, mask: Any) -> Any:
-    """`store`, of only the lanes whose bits are set in the integer `mask`. The others may lie outside the span."""
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        items, start, lanes, word = args
-        with builder.if_then(builder.icmp_signed("!=", word, _INT64(0))):  # only for the check of bounds
-            for lane in (builder.cttz(word, _BIT(1)), builder.sub(_INT64(63), builder.ctlz(word, _BIT(1)))):
-                address_in(context, builder, span, items, builder.add(start, lane))
-        first = builder.bitcast(builder.extract_value(items, 0), lanes.type.element.as_pointer())
-        address = builder.bitcast(builder.gep(first, [start]), lanes.type.as_pointer())
-        _llvm(builder, "masked.store", ir.VoidType(), lanes, address, _INT32(1), _as_mask(builder, word), tail=".p0")
-
-    return types.void(span, types.int64, LanesType(span.dtype), types.int64), emit
+def emit_mask(builder: Any, word: Any) -> Any:
+    return builder.bitcast(builder.trunc(word, ir.IntType(WIDTH)), vector_of(_BIT))
 
 
-def _as_mask(builder: Any, word: Any) -> Any:
-    return builder.bitcast(builder.trunc(word, ir.IntType(WIDTH)), _vector(_BIT))
-
-
-def _gathered_type(span: Any) -> Any:
-    """Floats come as float64. From bytes, each lane is the int32 that begins there."""
-    return LanesType({types.uint8: types.int32, types.float32: types.float64}.get(span.dtype, span.dtype))
-
-
-def _gather(context: Any, builder: Any, span: Any, items: Any, indices: Mapping[int, Any], lanes: Any = None) -> Any:
-    """Plain loads into the given lanes: on most processors they beat the gather instruction."""
-    dtype = _gathered_type(span).dtype
-    for lane, index in indices.items():
-        address = address_in(context, builder, span, items, index, 4 if span.dtype == types.uint8 else 1)
-        if span.dtype == types.uint8:
-            value = builder.load(builder.bitcast(address, _INT32.as_pointer()), align=1)
-        else:
-            value = context.cast(builder, builder.load(address), span.dtype, dtype)
-        lanes = builder.insert_element(lanes or _vector(value.type)(None), value, _INT32(lane))
-    return lanes
-
-
-@primitive
-def gather(typing: Any, span: Any, indices: Any, count: Any) -> Any:
-    """`span[indices]`. If only the first four lanes `count`, the others are zero."""
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        def of(lanes: range) -> dict[int, Any]:
-            return {lane: builder.extract_element(args[1], _INT32(lane)) for lane in lanes}
-
-        first, second = of(range(WIDTH // 2)), of(range(WIDTH // 2, WIDTH))
-        half = _gather(context, builder, span, args[0], first)
-        result = cgutils.alloca_once_value(builder, half)
-        with builder.if_then(builder.icmp_signed(">", args[2], _INT64(WIDTH // 2))):
-            builder.store(_gather(context, builder, span, args[0], second, half), result)
-        return builder.load(result)
-
-    return _gathered_type(span)(span, LanesType(types.int64), types.int64), emit
-
-
-@primitive
-def take(typing: Any, span: Any, rows: Any, start: Any, stride: Any) -> Any:
-    """`span[rows[start : start + 8] * stride]`."""
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        first, indices = address_in(context, builder, rows, args[1], args[2], WIDTH), {}
-        for lane in range(WIDTH):
-            indices[lane] = builder.mul(builder.sext(builder.load(builder.gep(first, [_INT64(lane)])), _INT64), args[3])
-        return _gather(context, builder, span, args[0], indices)
-
-    return _gathered_type(span)(span, rows, types.int64, types.int64), emit
-
-
-@primitive
-def pairs_at(typing: Any, addresses: Any, start: Any) -> Any:
-    """The two int64 at each of `addresses[start : start + 8]`, as (firsts, seconds). No bounds are checked."""
-    words = LanesType(types.int64)
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        def pick(one: Any, other: Any, lanes: range) -> Any:
-            return builder.shuffle_vector(one, other, ir.VectorType(_INT32, len(lanes))(list(lanes)))
-
-        first, pair = address_in(context, builder, addresses, *args, WIDTH), ir.VectorType(_INT64, 2).as_pointer()
-        parts = [
-            builder.load(builder.inttoptr(builder.load(builder.gep(first, [_INT64(lane)])), pair), align=1)
-            for lane in range(WIDTH)
-        ]
-        while len(parts) > 2:
-            parts = [pick(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
-        return context.make_tuple(builder, sig.return_type, [pick(*parts, range(at, 2 * WIDTH, 2)) for at in (0, 1)])
-
-    return types.UniTuple(words, 2)(addresses, types.int64), emit
-
-
-@primitive
-def add_at(typing: Any, span: Any, indices: Any, count: Any, amounts: Any) -> Any:
-    """At each of the first `count` (at most eight) `indices`, add `amounts[0]`; eight places on, `amounts[1]`; and so on."""
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        done = builder.append_basic_block()
-        for lane in range(WIDTH):
-            index = builder.sext(builder.load(address_in(context, builder, indices, args[1], _INT64(lane))), _INT64)
-            for place, amount in enumerate(cgutils.unpack_tuple(builder, args[3])):
-                cell = address_in(context, builder, span, args[0], builder.add(index, _INT64(place * WIDTH)))
-                builder.store(builder.add(builder.load(cell), amount), cell)
-            more = builder.append_basic_block()
-            builder.cbranch(builder.icmp_signed(">", args[2], _INT64(lane + 1)), more, done)
-            builder.position_at_end(more)
-        builder.branch(done)
-        builder.position_at_end(done)
-
-    return types.void(span, indices, types.int64, amounts), emit
+def _permuted(context: Any, builder: Any, lanes: Any, order: Any) -> Any:
+    """`lanes[order]`, for integers. LLVM has no portable name for this, and does not always spot the instruction."""
+    feature, name = {32: ("+avx2", "avx2.permd"), 64: ("+avx512f", "avx512.permvar.di.512")}[lanes.type.element.width]
+    if feature in context.codegen().magic_tuple()[2].split(","):
+        kind = ir.FunctionType(lanes.type, [lanes.type, lanes.type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}"), [lanes, order])
+    result = lanes
+    for lane in map(_INT32, range(WIDTH)):
+        result = builder.insert_element(
+            result, builder.extract_element(lanes, builder.extract_element(order, lane)), lane
+        )
+    return result
 
 
 @primitive
@@ -275,12 +156,8 @@ def partitioned(typing: Any, lanes: Any, mask: Any) -> Any:
         table = cgutils.global_constant(
             builder, builder.module.get_unique_name("orders"), cgutils.make_bytearray(orders)
         )
-        entry = builder.gep(builder.bitcast(table, _vector(ir.IntType(8)).as_pointer()), [args[1]])
-        order, result = builder.zext(builder.load(entry, align=1), args[0].type), args[0]
-        for lane in map(_INT32, range(WIDTH)):  # LLVM turns this into one permutation
-            chosen = builder.extract_element(args[0], builder.extract_element(order, lane))
-            result = builder.insert_element(result, chosen, lane)
-        return result
+        entry = builder.gep(builder.bitcast(table, vector_of(ir.IntType(8)).as_pointer()), [args[1]])
+        return _permuted(context, builder, args[0], builder.zext(builder.load(entry, align=1), args[0].type))
 
     return lanes(lanes, types.int64), emit
 
@@ -306,7 +183,7 @@ def where(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
         kind = LanesType(kind)
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        choices = (_converted(context, builder, args[i], sig.args[i], kind) for i in (1, 2))
+        choices = (emit_cast(context, builder, args[i], sig.args[i], kind) for i in (1, 2))
         return _select(builder, args[0], *choices)
 
     return kind(condition, yes, no), emit
@@ -333,7 +210,7 @@ def _reduction(on_integers: str, on_floats: str = "") -> Any:
         def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
             name, element = on_floats if _is_float(lanes) else on_integers, args[0].type.element
             start = [element(-0.0)] if name == "fadd" else []
-            result = _llvm(builder, f"vector.reduce.{name}", element, *start, args[0])
+            result = emit_intrinsic(builder, f"vector.reduce.{name}", element, *start, args[0])
             if _is_float(lanes):
                 result.fastmath.update(["nnan", "reassoc"])
             return context.cast(builder, result, lanes.dtype, sig.return_type)
@@ -359,7 +236,7 @@ def bits(typing: Any, mask: Any) -> Any:
 @primitive
 def mask_of(typing: Any, word: Any) -> Any:
     """The inverse of `bits`."""
-    return LanesType(types.boolean)(types.int64), lambda context, builder, sig, args: _as_mask(builder, args[0])
+    return LanesType(types.boolean)(types.int64), lambda context, builder, sig, args: emit_mask(builder, args[0])
 
 
 @primitive
@@ -385,7 +262,7 @@ to_int32, to_int64 = _conversion_to(types.int32, "trunc"), _conversion_to(types.
 @primitive
 def lane_numbers(typing: Any) -> Any:
     """0 to 7, as int32."""
-    return LanesType(types.int32)(), lambda context, builder, sig, args: _vector(_INT32)(list(range(WIDTH)))
+    return LanesType(types.int32)(), lambda context, builder, sig, args: vector_of(_INT32)(list(range(WIDTH)))
 
 
 @primitive
@@ -400,7 +277,9 @@ def bit_length(typing: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         kind = args[0].type
-        return builder.sub(kind(getattr(kind, "element", kind).width), _llvm(builder, "ctlz", kind, args[0], _BIT(0)))
+        return builder.sub(
+            kind(getattr(kind, "element", kind).width), emit_intrinsic(builder, "ctlz", kind, args[0], _BIT(0))
+        )
 
     return _common(value)(_common(value)), emit
 
@@ -412,7 +291,7 @@ def to_float(typing: Any, value: Any) -> Any:
     result = LanesType(types.float64) if is_lanes else types.float64
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.uitofp(args[0], _vector(_DOUBLE)) if is_lanes else builder.sitofp(args[0], _DOUBLE)
+        return builder.uitofp(args[0], vector_of(_DOUBLE)) if is_lanes else builder.sitofp(args[0], _DOUBLE)
 
     return result(_common(value)), emit
 
@@ -440,15 +319,15 @@ def log(typing: Any, lanes: Any) -> Any:
     """
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        words, floats = _vector(_INT64), _vector(_DOUBLE)
+        words, floats = vector_of(_INT64), vector_of(_DOUBLE)
         pattern = builder.bitcast(args[0], words)
         power = builder.ashr(builder.sub(pattern, words(0x3FE6A09E667F3BCD)), words(52))  # the bits of sqrt(1/2)
         m = builder.bitcast(builder.sub(pattern, builder.shl(power, words(52))), floats)
         ratio = builder.fdiv(builder.fsub(m, floats(1.0)), builder.fadd(m, floats(1.0)))
         square, series = builder.fmul(ratio, ratio), floats(2 / 19)
         for odd in range(17, 0, -2):
-            series = _llvm(builder, "fmuladd", floats, series, square, floats(2 / odd))
-        k = builder.sitofp(builder.trunc(power, _vector(_INT32)), floats)
-        return _llvm(builder, "fmuladd", floats, k, floats(0.6931471805599453), builder.fmul(series, ratio))
+            series = emit_intrinsic(builder, "fmuladd", floats, series, square, floats(2 / odd))
+        k = builder.sitofp(builder.trunc(power, vector_of(_INT32)), floats)
+        return emit_intrinsic(builder, "fmuladd", floats, k, floats(0.6931471805599453), builder.fmul(series, ratio))
 
     return lanes(lanes), emit

@@ -60,7 +60,7 @@ def run_tasks(
     stop: NDArray[np.int64] | None = None,
     label: str = "",
 ) -> list[Result]:
-    """Return `task(index, worker)` for each index. No two running tasks share a `worker` number, so it can pick scratch.
+    """Return `task(index, worker)` for each index. No two running tasks share a `worker`, so it can pick scratch.
 
     Short tasks leave `stop` out, and the calling thread takes its share. Long kernels poll `stop[0]` instead, while
     the calling thread only waits: that keeps it free to take Ctrl-C and to report progress under `label`.

@@ -190,7 +190,7 @@ def tail(typing: Any, span: Any, start: Any) -> Any:
     """`span[start:]`."""
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        first = builder.bitcast(address_in(context, builder, span, *args, count=0), cgutils.voidptr_t)
+        first = builder.bitcast(address_in(context, builder, span, args[0], args[1], count=0), cgutils.voidptr_t)
         length = builder.sub(builder.extract_value(args[0], 1), args[1])
         return builder.insert_value(builder.insert_value(args[0], first, 0), length, 1)
 
@@ -294,7 +294,6 @@ class _Fields(AttributeTemplate):
 
 def _field_address(context: Any, builder: Any, kind: StructType, struct: Any, name: str) -> Any:
     word, field_type = kind.fields[name]
-    builder.function.attributes.add("optsize")
     address = builder.gep(struct, [_WORD(word)], inbounds=True)
     return builder.bitcast(address, context.get_value_type(field_type).as_pointer())
 

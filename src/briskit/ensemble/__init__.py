@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from briskit._mirror import mirror
 
 if TYPE_CHECKING:
-    from briskit.ensemble._forest import RandomForestClassifier as RandomForestClassifier
-    from briskit.ensemble._forest import RandomForestRegressor as RandomForestRegressor
     from briskit.ensemble._forest import ExtraTreesClassifier as ExtraTreesClassifier
     from briskit.ensemble._forest import ExtraTreesRegressor as ExtraTreesRegressor
+    from briskit.ensemble._forest import RandomForestClassifier as RandomForestClassifier
+    from briskit.ensemble._forest import RandomForestRegressor as RandomForestRegressor
 
 _FORESTS = ("RandomForestClassifier", "RandomForestRegressor", "ExtraTreesClassifier", "ExtraTreesRegressor")
 

@@ -156,22 +156,6 @@ class Forest(TreeModel, _Size):
     def __iter__(self) -> Any:
         return iter(self.estimators_)
 
-    def _predictor(self) -> Predictor:
-        """Follows `estimators_`, which users slice and merge."""
-        trees = [member.tree_._tree for member in self.estimators_]
-        if trees != self._last_predictor.trees:
-            self._check_members()
-            self._last_predictor = Predictor(trees)
-        return self._last_predictor
-
-    def _check_members(self) -> None:
-        if not self.estimators_ or any(
-            member._schema != self._schema or member.tree_._tree.n_channels != self._n_channels() for member in self
-        ):
-            raise InputError(
-                "estimators_ must hold trees that were grown on the forest's columns, categories and classes."
-            )
-
     def _after_fit(self, examples: Examples) -> None:
         """Keep whatever else a kind of forest needs of its training set."""
 
@@ -216,10 +200,26 @@ class Forest(TreeModel, _Size):
         fitted._adopt(self._schema, [np.arange(len(each), dtype=np.float64) for each in self._classes], self.n_outputs_)
         for tree, seed in zip(trees, seeds, strict=True):
             members.append(member := object.__new__(self._member))
-            vars(member).update(vars(fitted), random_state=seed)
+            member.__dict__.update(vars(fitted), random_state=seed)
             member._adopt_tree(tree)
         self.estimators_, self._sampling = members, sampling
-        self._last_predictor = Predictor([member.tree_._tree for member in members])
+        self._last_predictor: Predictor = Predictor([member.tree_._tree for member in members])
+
+    def _predictor(self) -> Predictor:
+        """Follows `estimators_`, which users slice and merge."""
+        trees = [member.tree_._tree for member in self.estimators_]
+        if trees != self._last_predictor.trees:
+            self._check_members()
+            self._last_predictor = Predictor(trees)
+        return self._last_predictor
+
+    def _check_members(self) -> None:
+        def fits(member: SingleTree) -> bool:
+            same_columns = member._schema is self._schema or member._schema == self._schema
+            return same_columns and member.tree_._tree.n_channels == self._n_channels()
+
+        if not (self.estimators_ and all(map(fits, self))):
+            raise InputError("estimators_ must hold trees grown on the forest's columns, categories and classes.")
 
     def _judge_out_of_bag(self, examples: Examples) -> None:
         X = examples.X if isinstance(examples.X, np.ndarray) else examples.X.tocsr()
@@ -275,7 +275,9 @@ class Forest(TreeModel, _Size):
                 raise ValueError("the forest's row weights are out of range")
         trees = unpack_trees(state["trees"], self._schema.n_levels, self._n_channels())
         self._adopt_trees([], trees, state["seeds"].astype(np.int64, casting="safe").tolist(), sampling)
-        vars(self).update({name: value for name, value in state["out_of_bag"].items() if name in _OUT_OF_BAG_RESULTS})
+        self.__dict__.update(
+            {name: value for name, value in state["out_of_bag"].items() if name in _OUT_OF_BAG_RESULTS}
+        )
 
 
 def _print_progress(label: str, done: int, total: int) -> None:

@@ -58,20 +58,25 @@ class _ForestRegressor(Regresses, Forest):
         One quantile given as a plain number drops the last axis. The forest must be fitted with `keep_targets=True`.
         """
         X, levels = self._encode(X), np.asarray(quantiles, np.float64)
-        if self._leaf_members is None:
+        if (members := self._current_leaf_members()) is None:
             raise InputError("predict_quantiles needs the training targets. Fit the forest with keep_targets=True.")
         if levels.ndim > 1 or not ((levels >= 0) & (levels <= 1)).all():
             raise InputError(f"quantiles must be numbers from 0 to 1, such as [0.05, 0.5, 0.95]. Got {quantiles!r}.")
-        found = self._answers(self._leaf_members.quantiles(X, levels.ravel(), self.n_jobs))
+        found = self._answers(members.quantiles(X, levels.ravel(), self.n_jobs))
         return found if levels.ndim else found[..., 0]
 
     def _after_fit(self, examples: Examples) -> None:
-        self._leaf_members = None
+        self._leaf_members: LeafMembers | None = None
         if self.keep_targets:
             X = examples.X if isinstance(examples.X, np.ndarray) else examples.X.tocsr()
             weights = np.ones(X.shape[0]) if examples.weights is None else examples.weights
             predictor = self._predictor()
             self._leaf_members = LeafMembers(examples.targets.y, weights, predictor.leaves(X, self.n_jobs), predictor)
+
+    def _current_leaf_members(self) -> LeafMembers | None:
+        """None also if `estimators_` has been edited since the fit."""
+        members = self._leaf_members
+        return members if members and members.predictor.trees == self._predictor().trees else None
 
     def _keep_out_of_bag_values(self, values: NDArray[np.float64]) -> None:
         self.oob_prediction_ = self._answers(values)
@@ -82,7 +87,8 @@ class _ForestRegressor(Regresses, Forest):
         return (self.oob_score if callable(self.oob_score) else r2_score)(self._answers(y), self._answers(values))
 
     def _fitted_state(self) -> dict[str, Any]:
-        return super()._fitted_state() | {"leaf_members": self._leaf_members and self._leaf_members.state()}
+        members = self._current_leaf_members()
+        return super()._fitted_state() | {"leaf_members": members and members.state()}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)

@@ -146,9 +146,11 @@ class TreeModel(MultiOutputMixin, Estimator):
     def _directions(self, examples: Examples) -> NDArray[np.float64] | None:
         schema, directions = examples.schema, np.asarray(self.monotonic_cst)
         if examples.targets.y.shape[1] > 1:
-            raise InputError("Monotonicity constraints are not supported with multiple outputs.")
+            raise InputError("Monotonicity constraints are not supported with multiple outputs. Drop monotonic_cst.")
         if examples.targets.n_channels > 2:
-            raise InputError("Monotonicity constraints are not supported with multiclass classification.")
+            raise InputError(
+                "Monotonicity constraints are not supported with multiclass classification. Drop monotonic_cst."
+            )
         if directions.shape != (schema.n_columns,):
             raise InputError(f"monotonic_cst has shape {directions.shape} but X has {schema.n_columns} features.")
         if not np.isin(directions, (-1, 0, 1)).all():

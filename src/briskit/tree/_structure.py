@@ -29,7 +29,7 @@ def _array(compute: Callable[[Any], np.ndarray]) -> cached_property[np.ndarray]:
 
 
 class TreeStructure:
-    """Nodes are numbered in preorder. A row goes left if its value is at most `threshold`, or among `left_categories`."""
+    """Nodes are in preorder. A row goes left if its value is at most `threshold`, or among `left_categories`."""
 
     def __init__(self, tree: Tree, schema: Schema, n_classes: tuple[int, ...]) -> None:
         self._tree, self._schema, self._n_classes = tree, schema, n_classes

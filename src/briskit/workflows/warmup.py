@@ -1,14 +1,23 @@
 """Compiling every kernel ahead of time."""
 
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from briskit._engines.trees.warmup import compilations
+from briskit._errors import InputError
 from briskit._runtime import report_progress
 from briskit._runtime.jit import cache_folder
 
 
 def warm_up() -> Path:
     """Fill the cache, so that no later fit or prediction compiles anything, and return its folder."""
+    try:
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        TemporaryFile(dir=cache_folder()).close()
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot keep compiled kernels: {error}. Set BRISKIT_CACHE_DIR to a folder of your own."
+        ) from None
     steps = compilations()
     for done, step in enumerate(steps, start=1):
         step()

@@ -1,1 +1,1 @@
-"""The tree engine. `grower` drives a fit, `tree` holds its result and `prediction` walks it; see docs/architecture.md."""
+"""The tree engine: `grower` drives a fit, `tree` holds its result, and `prediction` walks it."""

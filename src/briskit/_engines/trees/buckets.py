@@ -6,21 +6,18 @@ ranks is cut into at most 256 slots; that too is exact for a column with no more
 
 from briskit._engines.trees.state import GAPS_FIRST, PERFECT_GAIN, TILE_ROWS, Growth
 from briskit._runtime.jit import routine
+from briskit._runtime.lane_memory import add_at, gather, load, store
 from briskit._runtime.lanes import (
     WIDTH,
-    add_at,
     bit_length,
     bits,
-    gather,
     int32_lanes,
     lane_numbers,
     lane_of,
     larger,
     largest,
-    load,
     lowest_bit,
     smaller,
-    store,
     where,
 )
 from briskit._runtime.structs import call, tail

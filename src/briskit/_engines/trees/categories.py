@@ -15,7 +15,8 @@ from briskit._engines.trees.state import (
     Growth,
 )
 from briskit._runtime.jit import inlined, routine
-from briskit._runtime.lanes import WIDTH, bits, bits_as_float, gather, lowest_bit, take, to_int64, where
+from briskit._runtime.lane_memory import gather, take
+from briskit._runtime.lanes import WIDTH, bits, bits_as_float, lowest_bit, to_int64, where
 from briskit._runtime.random import random_below
 from briskit._runtime.structs import call, size, tail
 

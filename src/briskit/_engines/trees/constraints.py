@@ -4,7 +4,8 @@ from math import inf
 
 from briskit._engines.trees.state import Growth
 from briskit._runtime.jit import routine
-from briskit._runtime.lanes import WIDTH, float_lanes, gather, larger, load, smaller, store, to_float, where
+from briskit._runtime.lane_memory import gather, load, store
+from briskit._runtime.lanes import WIDTH, float_lanes, larger, smaller, to_float, where
 from briskit._runtime.structs import call, size, tail
 
 

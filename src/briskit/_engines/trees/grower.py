@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from math import frexp, ldexp
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +21,7 @@ Weights = NDArray[np.float64]
 _MASS_BITS = 62
 _WHOLE_SUBTREE = 2**62
 _CELLS_WORTH_THREADS = 30_000  # rows x columns tried x trees
-_CELLS_WORTH_WATCHING = 2_000_000  # below this the fit ends before Ctrl-C would matter
+_STEPS_WORTH_WATCHING = 200_000_000  # a fit of fewer ends before Ctrl-C would matter
 _MOST_WAVES = 12
 
 
@@ -69,7 +70,7 @@ def grow_forest(
     bootstrap: Bootstrap | None = None,
     reweigh: Callable[[Weights], Weights | None] | None = None,
 ) -> list[Tree]:
-    """A tree for each seed: on all rows with their weights, or on a `bootstrap` sample whose counts `reweigh` may change."""
+    """A tree for each seed: on all rows, or on a `bootstrap` sample whose counts `reweigh` may turn into weights."""
     job, weights = plan(training, recipe, n_threads), training.weights
     n_threads, stop = _threads_for(job, len(seeds), n_threads)
     workers = [new_growth(job) for _ in range(min(n_threads, len(seeds)))]
@@ -91,8 +92,8 @@ def grow_forest(
 def _threads_for(job: Job, n_trees: int, n_threads: int) -> tuple[int, NDArray[np.int64] | None]:
     """The threads worth using, and the stop flag if the fit is long enough to be watched."""
     cells = len(job.labels) * job.rules.columns_to_try * n_trees
-    cost = job.n_channels * (1 if job.recipe.uses_ranks else 20)
-    return n_threads if cells > _CELLS_WORTH_THREADS else 1, job.stop if cells * cost > _CELLS_WORTH_WATCHING else None
+    most_steps = cells * len(job.labels)  # a tree may be as deep as it has rows
+    return n_threads if cells > _CELLS_WORTH_THREADS else 1, job.stop if most_steps > _STEPS_WORTH_WATCHING else None
 
 
 def _set_total_weight(g: Growth, total: float) -> int:
@@ -104,6 +105,7 @@ def _set_total_weight(g: Growth, total: float) -> int:
 
 def _list_rows(g: Growth, job: Job, weights: Weights | None) -> int:
     """Make a sample of each row that has weight, and return their number."""
+    masses: Any
     if weights is None:
         rows, labels, masses = job.rows, job.labels, np.int64(1) << _set_total_weight(g, len(job.rows))
     else:

@@ -12,7 +12,8 @@ from briskit._engines.trees.state import (
     Growth,
 )
 from briskit._runtime.jit import kernel, routine
-from briskit._runtime.lanes import WIDTH, load, mask_of, smaller, store, union, where
+from briskit._runtime.lane_memory import load, store
+from briskit._runtime.lanes import WIDTH, mask_of, smaller, union, where
 from briskit._runtime.random import child_seed, random_below
 from briskit._runtime.structs import call, is_set, size, tail
 

@@ -49,7 +49,7 @@ def permutation_losses(
 
         def error(block: np.ndarray, y: np.ndarray) -> float:
             found = answers[predictor.leaves(block, n_jobs=1)[:, 0]]
-            return np.count_nonzero(found != y) if targets.n_classes else np.square(found - y).sum()
+            return float(np.count_nonzero(found != y) if targets.n_classes else np.square(found - y).sum())
 
         for part in np.array_split(rows, min(len(rows), -(-len(rows) * n_columns // _CELLS_IN_A_BLOCK))):
             block = np.ascontiguousarray(X[part] if isinstance(X, np.ndarray) else X[part].toarray(), np.float64)

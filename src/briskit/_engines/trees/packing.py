@@ -4,6 +4,7 @@ The nodes of all trees follow each other in preorder, so one bit for each says a
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ def unpack_trees(state: Mapping[str, Any], n_levels: NDArray[np.int64], n_channe
     values = _unsqueezed(state["values"], len(channels), np.float64)
 
     trees, first_value, first_level = [], 0, 0
-    for start, end in zip(tree_starts[:-1], tree_starts[1:], strict=True):
+    for start, end in pairwise(tree_starts):
         value_starts = starts_of(value_counts[start:end])
         level_starts = starts_of(level_counts[start:end]) if n_levels.any() else NO_LEVELS
         own_values = slice(first_value, first_value := first_value + int(value_counts[start:end].sum()))
@@ -114,9 +115,9 @@ def unpack_trees(state: Mapping[str, Any], n_levels: NDArray[np.int64], n_channe
 
 
 def _right_children(is_inner: NDArray[np.bool_], tree_starts: np.ndarray) -> NDArray[np.intp]:
-    """Count the subtrees still owed before each node. An inner node's right child is the next node with the same count."""
+    """Count the subtrees still owed before each node. An inner node's right child is the next with the same count."""
     right = np.zeros(len(is_inner), np.intp)
-    for start, end in zip(tree_starts[:-1], tree_starts[1:], strict=True):
+    for start, end in pairwise(tree_starts):
         steps = is_inner[start:end] * 2 - 1
         owed = 1 + np.cumsum(steps) - steps
         _require(owed.min() > 0 and owed[-1] + steps[-1] == 0, "links")

@@ -69,7 +69,7 @@ class Predictor:
         def walk_block(index: int, worker: int) -> None:
             rows = slice(index * n_rows // n_blocks, (index + 1) * n_rows // n_blocks)
             if isinstance(X, np.ndarray):
-                block = np.require(X[rows], np.float64, "CA")
+                block = np.require(X[rows], np.float64, ["C", "A"])
                 walk(block, rows, _has_gaps(block))
                 return
             # Sparse rows pass through one small dense block, of which only their own cells are ever written.

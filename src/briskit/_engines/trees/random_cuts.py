@@ -6,19 +6,8 @@ from typing import Any
 from briskit._engines.trees.growth import CUT_STREAM
 from briskit._engines.trees.state import GAPS_FIRST, TILE_ROWS, Growth
 from briskit._runtime.jit import inlined, routine
-from briskit._runtime.lanes import (
-    WIDTH,
-    bits,
-    float_lanes,
-    gather,
-    lane_numbers,
-    lane_of,
-    larger,
-    load,
-    smaller,
-    store,
-    where,
-)
+from briskit._runtime.lane_memory import gather, load, store
+from briskit._runtime.lanes import WIDTH, bits, float_lanes, lane_numbers, lane_of, larger, smaller, where
 from briskit._runtime.random import child_seed, random_share
 from briskit._runtime.structs import call, size, tail
 

@@ -8,15 +8,15 @@ from math import log
 
 from briskit._engines.trees.state import CATEGORICAL, PERFECT_GAIN, TILE_ROWS, Growth
 from briskit._runtime.jit import routine
+from briskit._runtime.lane_memory import load
 from briskit._runtime.lanes import (
     WIDTH,
     bit_length,
-    smaller,
     float_lanes,
     int64_lanes,
     lane_of,
     larger,
-    load,
+    smaller,
     to_float,
     where,
 )

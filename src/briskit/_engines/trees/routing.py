@@ -4,6 +4,7 @@ from math import inf
 
 from briskit._engines.trees.state import FLAG_BITS, GAPS_FIRST, Columns, Growth
 from briskit._runtime.jit import inlined, routine
+from briskit._runtime.lane_memory import load, store, store_where, take
 from briskit._runtime.lanes import (
     WIDTH,
     bits,
@@ -13,14 +14,10 @@ from briskit._runtime.lanes import (
     int64_lanes,
     larger,
     largest,
-    load,
     mask_of,
     partitioned,
     smaller,
     smallest,
-    store,
-    store_where,
-    take,
     to_int64,
     where,
 )
@@ -58,6 +55,12 @@ def move_rows(g: Growth, first: int, n_left: int, go_left: int) -> int:
     rows, labels = partitioned(load(node.rows, first), go_left), partitioned(load(node.labels, first), go_left)
     masses = partitioned(load(node.masses, first), go_left)
     all_rows, all_labels, all_masses = g.rows, g.labels, g.masses
+    if n_waiting >= 2 * WIDTH:  # the lanes that do not belong land where later rows will overwrite them
+        for at in (left, right):
+            store(all_rows, at, rows)
+            store(all_labels, at, labels)
+            store(all_masses, at, masses)
+        return n_left + n_more
     left_lanes, right_lanes = (1 << n_more) - 1, _ALL_LANES ^ _ALL_LANES >> (count - n_more)
     store_where(all_rows, left, rows, left_lanes)
     store_where(all_rows, right, rows, right_lanes)

@@ -9,6 +9,7 @@ from typing import Any
 
 from briskit._engines.trees.state import NO_GAIN, PERFECT_GAIN, Growth
 from briskit._runtime.jit import inlined, routine
+from briskit._runtime.lane_memory import load, store
 from briskit._runtime.lanes import (
     WIDTH,
     bits,
@@ -17,11 +18,9 @@ from briskit._runtime.lanes import (
     lane_of,
     larger,
     largest,
-    load,
     log,
     lowest_bit,
     mask_of,
-    store,
     to_float,
     where,
 )

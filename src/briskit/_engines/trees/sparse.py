@@ -6,7 +6,8 @@ from briskit._engines.trees.routing import move_rows
 from briskit._engines.trees.state import GAPS_FIRST, Growth
 from briskit._engines.trees.sweep import ALL_OTHER_ROWS
 from briskit._runtime.jit import routine
-from briskit._runtime.lanes import WIDTH, bits, load, smaller, where
+from briskit._runtime.lane_memory import load
+from briskit._runtime.lanes import WIDTH, bits, smaller, where
 from briskit._runtime.structs import size
 
 _STEPS_OF_A_LOOKUP = 16  # what a binary search costs, in steps of a scan
@@ -14,7 +15,7 @@ _STEPS_OF_A_LOOKUP = 16  # what a binary search costs, in steps of a scan
 
 @routine
 def survey_rows(g: Growth, _: int) -> int:
-    """Note each row's place in the node. Where it pays, also stamp the columns that its rows store; return the stamp."""
+    """Note each row's place in the node. Where it pays, stamp the columns that the rows store, and return the stamp."""
     columns, rows, n_rows, places, stamps = g.columns, g.node.rows, g.node.n_rows, g.places, g.stamps
     for i in range(n_rows):
         places[rows[i]] = i

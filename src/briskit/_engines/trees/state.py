@@ -213,7 +213,8 @@ class Growth(Struct):
     tree: Nodes
     stop: Int64s
 
-    # Rows of one class are together. There are two halves: a node's rows lie in the half that the parity of its depth picks, and move to the other at a split.
+    # These three have two halves. A node's rows lie in the half that the parity of its depth picks, class by class,
+    # and move to the other at a split.
     rows: Int32s
     labels: Int32s
     masses: Int64s

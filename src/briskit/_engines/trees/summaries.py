@@ -5,6 +5,7 @@ from math import inf
 
 from briskit._engines.trees.state import FULL_MASS, Growth
 from briskit._runtime.jit import routine
+from briskit._runtime.lane_memory import load, store_where, take
 from briskit._runtime.lanes import (
     WIDTH,
     bits,
@@ -13,14 +14,11 @@ from briskit._runtime.lanes import (
     lane_numbers,
     larger,
     largest,
-    load,
     log,
     lowest_bit,
     mask_of,
     smaller,
     smallest,
-    store_where,
-    take,
     to_float,
     to_int64,
     total,
@@ -47,10 +45,12 @@ def summarise_classes(g: Growth, first_value: int) -> int:
         totals[n_present] = total(sums + where(lane_numbers() < count, load(masses, i), 0))
         present[n_present], node.channel_of[label] = label, n_present * WIDTH
         i, mass, n_present = i + count, mass + totals[n_present], n_present + 1
-    impurity, unit = 0.0, 1 / mass
-    for channel in range(n_present):
-        share = node.means[channel] = shares[channel] = totals[channel] / mass
-        impurity += share * (-math.log(share) if rules.logarithmic else (mass - totals[channel]) * unit)
+    impurity, shares[0] = 0.0, 1.0
+    if n_present > 1:
+        unit = 1 / mass
+        for channel in range(n_present):
+            share = node.means[channel] = shares[channel] = totals[channel] / mass
+            impurity += share * (-math.log(share) if rules.logarithmic else (mass - totals[channel]) * unit)
     node.mass, node.loss, node.impurity = mass, impurity * mass, impurity * rules.impurity_unit
     node.n_values = node.n_weights = node.end_target = n_present
     node.n_channels = n_present + (rules.min_leaf_rows > 1)

@@ -5,8 +5,9 @@ from math import inf
 from briskit._engines.trees.routing import between, value_at
 from briskit._engines.trees.state import GAPS_FIRST, MOST_SLOTS, Growth
 from briskit._runtime.jit import inlined, routine
-from briskit._runtime.lanes import WIDTH, int64_lanes, lane_of, load, smaller, store, where
-from briskit._runtime.structs import call, is_set, tail
+from briskit._runtime.lane_memory import load, store
+from briskit._runtime.lanes import WIDTH, int64_lanes, lane_of, smaller, where
+from briskit._runtime.structs import call, is_set
 
 ALL_OTHER_ROWS = -1  # the item of an entry that stands for every row without one
 
@@ -39,7 +40,7 @@ def collect_dense(g: Growth, lane: int) -> int:
 
 @inlined
 def _fill_slots(g: Growth, at: int, n_entries: int) -> int:
-    """Add the entries from `at` on until the slots are full, and return the next. Distinct values gather at the front."""
+    """Add entries from `at` on until the slots are full; return the next. Distinct values gather at the front."""
     node, sums, n_slots, stride = g.node, g.batch.sums, g.batch.n_slots, g.batch.stride
     entries, labels, masses, channel_of, streams = node.entries, node.labels, node.masses, node.channel_of, node.streams
     n_weights, n_channels, n_distinct = node.n_weights, node.n_channels, g.n_distinct
@@ -71,7 +72,7 @@ def _fill_slots(g: Growth, at: int, n_entries: int) -> int:
 
 @routine
 def sweep(g: Growth, lane: int) -> int:
-    """Each distinct value gets a slot. They run down lane 0, then lane 1, so that eight cuts are still scored at once."""
+    """Each distinct value gets a slot: down lane 0, then lane 1, so that eight cuts are still scored at once."""
     node, batch, best = g.node, g.batch, g.best
     entries = node.entries
     if batch.categorical >> lane & 1:

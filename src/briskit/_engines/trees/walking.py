@@ -8,20 +8,17 @@ import numpy as np
 
 from briskit._engines.trees.state import FLAG_BITS, GAPS_GO_LEFT, HAS_MANY_LEVELS, IS_CATEGORICAL, SPLIT, Nodes
 from briskit._runtime.jit import inlined, kernel, routine
+from briskit._runtime.lane_memory import load, pairs_at, store, take
 from briskit._runtime.lanes import (
     WIDTH,
     bits,
     bits_as_float,
     count_bits,
     larger,
-    load,
     lowest_bit,
     mask_of,
-    pairs_at,
     partitioned,
     smaller,
-    store,
-    take,
     to_int32,
     to_int64,
     where,
