@@ -301,3 +301,36 @@ def test_results_come_back_in_the_kind_of_frame_that_came_in(frame):
     assert count_rows(like) == count_rows([[1]] * 3) == count_rows(sparse.eye_array(3)) == 3
     assert type(result_frame({"score": np.array([0.5]), "name": ["x"]}, like)) is type(like)
     assert result_frame({"score": [0.5]}, np.eye(2)).equals(pl.DataFrame({"score": [0.5]}))
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+@pytest.mark.parametrize("marks", [".,", ",."])
+def test_a_table_with_the_other_decimal_mark_gives_the_same_numbers(frame, marks, copies):
+    def written(marks):
+        swap = str.maketrans(".,", marks)
+        return frame({"size": ["87.5".translate(swap)] * copies, "rent": ["1,250".translate(swap)] * copies})
+
+    schema, _ = learn(written(marks))
+    assert_array_equal(schema.encode(written(marks[::-1]), "Model"), [[87.5, 1250]] * copies)
+
+
+def test_two_decimal_marks_in_new_rows_are_named_as_the_cause(frame):
+    schema, _ = learn(frame({"size": [87.5]}))
+    with pytest.raises(InputError, match=r"Row 2 .* decimal mark is ','"):
+        schema.encode(frame({"size": ["87.5", "87,5"]}), "Model")
+
+
+def test_new_dates_are_read_in_the_order_that_they_show(frame):
+    schema, expected = learn(frame({"day": [date(2024, 2, 1), date(2024, 1, 31)]}))
+    for texts in (["01/02/2024", "31/01/2024"], ["02/01/2024", "01/31/2024"], ["01.02.2024"]):
+        assert_array_equal(schema.encode(frame({"day": texts}), "Model"), expected[: len(texts)])
+    with pytest.raises(InputError, match="whether the day or the month comes first"):
+        schema.encode(frame({"day": ["01/02/2024"]}), "Model")
+
+
+@pytest.mark.parametrize("n_levels", [3, 100, 3000])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_long_columns_of_few_or_many_levels_equal_numpys_codes(n_levels, dtype):
+    words = [f"level{code}" for code in np.random.default_rng(0).integers(n_levels, size=5000)]
+    _, matrix = learn(pl.DataFrame({"^x.*$": pl.Series([*words, None], dtype=dtype)}))
+    assert_array_equal(matrix[:, 0], [*np.unique(words, return_inverse=True)[1], nan])

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from briskit._errors import InputError
-from briskit._table import Column, parse_columns, settle_columns
+from briskit._table import Column, cells, parse_columns, settle_columns
 
 MEASURES = [f"{value}.5" for value in range(30)]
 
@@ -174,3 +174,30 @@ def test_new_rows_are_read_by_the_saved_columns_not_by_their_own_looks(frame):
 def test_a_wrong_statement_of_kinds_is_explained(kinds, message):
     with pytest.raises(InputError, match=message):
         settle_columns(pl.DataFrame({"age": [1]}), kinds=kinds)
+
+
+@pytest.mark.parametrize("last", ["NA", "7", "1,234", "$5", "5 €", "5%", "007", "1,23", "(12)", "12,34,567", "-$0.00"])
+@pytest.mark.parametrize("style", ["${:,.2f} ", "{:,.2f}", "{:.1f}%", "{:,.2f} €", "kr.{:,.2f}"])
+@pytest.mark.parametrize("marks", [".,", ",."])
+def test_the_short_cut_for_long_columns_of_amounts_changes_nothing(monkeypatch, style, marks, last):
+    swap = str.maketrans(".,", marks)
+    texts = [style.format(number).translate(swap) for number in np.random.default_rng(0).normal(0, 5000, 320)]
+    table = pl.DataFrame({"x": [*(text.replace("$-", "-$") for text in texts), last]})
+    expected = settle_columns(table), read(table)
+    monkeypatch.setattr(cells, "_HEAD", 3)
+    assert (settle_columns(table), read(table)) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["1999-12-31T23:59:59.5", "1066-10-14 09:00:00.000001", "2023-02-29 00:00:00", "2024-01-01 24:00:00", "n/a"]
+)
+def test_the_short_cut_for_timestamps_changes_nothing(text):
+    table = {"x": ["2024-01-31 14:30:00"] * 300 + [text]}
+    assert settle_columns(pl.DataFrame(table)) == settle_columns(pd.DataFrame(table))
+    assert read(pl.DataFrame(table)) == read(pd.DataFrame(table))
+
+
+def test_new_dates_may_have_the_other_order_if_they_show_it(frame):
+    columns = settle_columns(frame({"day": ["31/01/2024"]}))
+    parsed = parse_columns(frame({"day": ["02/01/2024", "01/31/2024"]}), columns)
+    assert parsed["day"].to_list() == [datetime(2024, 2, 1), datetime(2024, 1, 31)]

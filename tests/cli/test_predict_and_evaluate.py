@@ -79,3 +79,30 @@ def test_a_model_saved_from_python_serves_too(run):
     assert scores["accuracy"] == pytest.approx(tree.score(table, table["species"]))
     assert "DecisionTreeClassifier(max_depth=2)" in run("show tree.brisk").out
     assert "--target" in run("evaluate tree.brisk penguins.csv").err
+
+
+def test_a_file_with_decimal_commas_gives_the_same_results(run, tmp_path):
+    rows = "size;rent\n" + "".join(f"{step + 0.5};{1000 + 20 * step:,}\n" for step in range(40))
+    (tmp_path / "point.csv").write_text(rows)
+    (tmp_path / "comma.csv").write_text(rows.translate(str.maketrans(".,", ",.")))
+    assert run("fit point.csv --target rent").status == 0
+    for command in ("predict", "evaluate"):
+        clean, other = (run(f"{command} point.brisk {name} --json").json() for name in ("point.csv", "comma.csv"))
+        assert other == clean
+
+
+def test_names_and_labels_are_never_taken_for_patterns(run, tmp_path):
+    def results(*names):
+        cells = [
+            f"{step % 7}.5,{'uv'[step % 2]},{step % 3},{'' if step == 5 else step % 7 * 9},k" for step in range(40)
+        ]
+        (tmp_path / "t.csv").write_text("\n".join([",".join(names), *cells, ""]))
+        assert run("fit t.csv --out t.brisk --target", names[3], "--drop", names[2]).status == 0
+        keep = [word for name in names for word in ("--keep", name)]
+        for suffix in ("csv", "parquet", "jsonl"):
+            assert run(f"predict t.brisk t.csv --out out.{suffix}", *keep).status == 0
+        header, *rows = (tmp_path / "out.csv").read_text().splitlines()
+        assert header.split(",") == [*names, "prediction"]
+        return rows, run("evaluate t.brisk t.csv --json").json()["scores"]
+
+    assert results("^a.*$", "*", "^.*$", "^y$", "ab") == results(*"abcde")

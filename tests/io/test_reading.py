@@ -14,7 +14,7 @@ from scipy.io import arff
 
 from briskit._errors import InputError
 from briskit._table import settle_columns
-from briskit.io import _delimited, _text
+from briskit.io import _delimited, _json_lines, _text
 from briskit.io.reading import read_batches, read_raw, read_table
 
 NAMES = ["name", "country", "postcode", "joined", "income", "age", "active"]
@@ -76,6 +76,7 @@ SPELLINGS = {
     "all quoted": as_csv(quoting=csv.QUOTE_ALL),
     "spaces": as_csv(delimiter="|").replace("|", "| ").replace("\n", " \n"),
     "title": "Customers, by country\n\n" + CLEAN,
+    "title above bars": "Customers, by country\n\n" + as_csv(delimiter="|"),
     "padded title": "Customers,,,,,,\nExported,today,,,,,\n,,,,,,\n" + CLEAN,
     "empty rows": HEADER + "\n" + LINES[0] + ",,,,,,\n   \n" + "".join(LINES[1:]) + ",,,,,,\n\n",
     "margins": "".join(f",{line.rstrip()},\n" for line in (HEADER, *LINES)),
@@ -83,6 +84,7 @@ SPELLINGS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*is not UTF-8")
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_csv_file_reads_the_same_however_it_was_saved(file, spelling):
     assert_is_the_table(read_table(file(SPELLINGS[spelling])))
@@ -113,8 +115,36 @@ def test_every_format_gives_the_same_table(file, workbook, tmp_path):
         ("弟竣漓朗 §§¶¶", "utf-8"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*is not UTF-8")
 def test_short_files_are_not_garbled(file, text, encoding):
     assert read_raw(file(f"a,b\n{text},1\n".encode(encoding))).item(0, "a") == text
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Łódź", "cp1250"), ("北京", "gb18030"), ("서울", "cp949")])
+def test_an_encoding_that_the_file_does_not_show_is_not_guessed_in_silence(file, text, encoding):
+    path = file(("city,n\n" + "London,1\n" * 300 + f"{text},2\n").encode(encoding))
+    with pytest.warns(UserWarning, match="too few words to show its encoding"):
+        read_raw(path)
+    assert read_raw(path, encoding=encoding).item(-1, "city") == text
+
+
+@pytest.mark.parametrize("name", ["^a.*$", "*"])
+@pytest.mark.parametrize("values", [["1.5", "2.5"], ["x", "y"], ["2024-01-31", "2024-02-01"], ["true", "false"]])
+def test_a_name_is_never_taken_for_a_pattern(file, workbook, tmp_path, name, values):
+    expected = read_table(file(as_csv([["k", "ab"], *zip(values, "uv", strict=True)]))).rows()
+    rows = [[name, "ab"], *zip(values, "uv", strict=True)]
+    pl.DataFrame({name: values, "ab": ["u", "v"]}).write_parquet(tmp_path / "a.parquet")
+    declarations = f"@attribute '{name}' string\n@attribute ab {{u,v}}\n@data\n"
+    for path in [
+        file(as_csv(rows)),
+        file(as_csv(rows).rstrip(), "irregular.csv"),
+        file("".join(json.dumps({name: value, "ab": other}) + "\n" for value, other in rows[1:]), "a.jsonl"),
+        file(declarations + as_csv(rows[1:]), "a.arff"),
+        tmp_path / "a.parquet",
+        workbook(data=rows),
+    ]:
+        table = read_table(path)
+        assert (table.columns, table.rows()) == (rows[0], expected)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
@@ -250,9 +280,11 @@ def test_numbers_beside_text_in_a_sheet_keep_every_digit(workbook):
     assert read_table(path).rows() == [(1.23456789012e-11, None), (None, 0.1234567890123)]
 
 
-def test_late_keys_and_nested_values(file, tmp_path):
+def test_late_keys_and_nested_values(file, tmp_path, monkeypatch):
+    monkeypatch.setattr(_json_lines, "_BLOCK_CELLS", 1)
     path = file('{"a": 1}\n\n{"b": [1, 2], "a": "x"}\n', "a.jsonl")
     assert [batch.rows() for batch in read_batches(path, batch_rows=1)] == [[("1", None)], [("x", "[1, 2]")]]
+    assert read_raw(path).rows() == [("1", None), ("x", "[1, 2]")]
     pl.DataFrame({"tags": [[1, 2], None]}).write_parquet(tmp_path / "a.parquet")
     assert read_raw(tmp_path / "a.parquet").rows() == [("[1,2]",), (None,)]
 

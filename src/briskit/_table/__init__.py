@@ -2,6 +2,7 @@
 
 What a cell means is defined once, for a single Python value (`values`, `numbers`, `dates`, `Column`). A long column is
 read by applying that definition to its distinct values, so a row reads the same alone as in any batch or library.
+The one exception is a batch that does not fit the saved columns and shows another spelling (`in_any_spelling`).
 """
 
 from briskit._table.column import Column, Kind

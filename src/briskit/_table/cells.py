@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from briskit._table.numbers import other_mark
 from briskit._table.values import NUMBER_GAPS, CellTypeError
 
 if TYPE_CHECKING:
     import polars as pl
 
 _HEAD = 100  # a test on this many cells turns most columns away before the whole is scanned
+_SHORT = 1000  # up to this many rows, Python's dict beats the fixed cost of a frame library's calls
+_SLOT_BITS = 16
+_ISO_MOMENT = re.compile(r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$")
 
 
 class Distinct(NamedTuple):
@@ -34,6 +41,7 @@ class Cells:
     def __init__(self, name: str, source: Any) -> None:
         self.name = name
         self.source = source
+        self._matches: dict[re.Pattern[str], pl.Series | None] = {}
 
     def __len__(self) -> int:
         return len(self.source)
@@ -65,42 +73,86 @@ class Cells:
         return self._hash(self.source.tolist())
 
     def _hash(self, values: list[Any]) -> Distinct:
+        positions: dict[Any, int] = defaultdict(count().__next__)
         try:
-            positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
+            codes = np.fromiter(map(positions.__getitem__, values), np.intp, len(values))
         except TypeError as error:
             raise CellTypeError(self.name, f"an {error}") from None
-        return Distinct(list(positions), np.fromiter(map(positions.__getitem__, values), np.intp, len(values)))
+        return Distinct(list(positions), codes)
 
     def map(
         self, read: Callable[[Any], Any], dtype: Any, refuse: Callable[[int, Any], Exception], first_row: int = 0
     ) -> np.ndarray:
         """`read` of each row, called once for each distinct value. Raises `refuse` of the first row it fails on."""
         values, codes = self.distinct
-        results = []
-        failed = np.zeros(len(values), dtype=bool)
+        results, failed = [], []
         for position, value in enumerate(values):
             try:
                 results.append(read(value))
             except (ValueError, TypeError, OverflowError):
                 results.append(None)
-                failed[position] = True
-        if failed.any() and (rows := np.flatnonzero(failed[codes])).size:
+                failed.append(position)
+        if failed and (rows := np.flatnonzero(np.isin(codes, failed))).size:
             raise refuse(first_row + int(rows[0]), values[codes[rows[0]]])
-        return np.array(results, dtype=dtype)[codes]
+        return np.array(results, dtype=dtype).take(codes)
 
     def bare_numbers(self, decimal: str) -> pl.Series | None:
         """A short cut past `distinct` for text that holds only bare numbers and gaps: that text, with gaps as null."""
-        if self.text is None:
+        return self._all_like(_number_pattern(decimal, None))
+
+    def amounts(self, decimal: str, unit: str) -> pl.Series | None:
+        """Like `bare_numbers`, for long text in which thousands may be grouped and `unit` may stand on one side."""
+        return self._all_like(_number_pattern(decimal, unit)) if self.is_long else None
+
+    @property
+    def is_long(self) -> bool:
+        return len(self) > 100 * _HEAD
+
+    def head(self) -> Cells:
+        return type(self)(self.name, self.source[:_HEAD])
+
+    @cached_property
+    def iso_moments(self) -> np.ndarray | None:
+        """A short cut past `distinct` for text that holds only timestamps like 2024-01-31 14:30:00 and gaps."""
+        if (text := self._all_like(_ISO_MOMENT)) is None:
             return None
-        # No leading zeros and no more digits than a float holds: such numbers may be codes.
-        pattern = rf"^-?(?:0|[1-9][0-9]{{0,14}})(?:[{decimal}][0-9]+)?(?:[eE][-+]?[0-9]+)?$"
-        for text in _head_then_all(self.text):
-            is_number = text.str.contains(pattern)
-            if not is_number.all():
-                if not all(other.strip().casefold() in NUMBER_GAPS for other in text.filter(~is_number).unique()):
-                    return None
-                text = text.set(~is_number.fill_null(True), None)
-        return text if text.count() else None
+        moments = text.str.replace("T", " ", literal=True).str.to_datetime("%F %T%.f", time_unit="us", strict=False)
+        return moments.to_numpy() if moments.count() == text.count() else None
+
+    def _all_like(self, pattern: re.Pattern[str]) -> pl.Series | None:
+        if self.text is None or not len(self.text):
+            return None
+        first = self.text[0]
+        if first is not None and not pattern.match(first) and not _is_number_gap(first):
+            return None
+        if pattern not in self._matches:
+            self._matches[pattern] = _matches_or_gaps(self.text, pattern.pattern)
+        return self._matches[pattern]
+
+
+@lru_cache(maxsize=64)
+def _number_pattern(decimal: str, unit: str | None) -> re.Pattern[str]:
+    """No leading zeros and no more digits than a float holds: such numbers may be codes."""
+    whole, fraction = "0|[1-9][0-9]{0,14}", f"(?:[{decimal}][0-9]+)?"
+    if unit is None:
+        return re.compile(f"^-?(?:{whole}){fraction}(?:[eE][-+]?[0-9]+)?$")
+    amount = f"(?:{whole}|[1-9][0-9]{{0,2}}(?:[{other_mark(decimal)}][0-9]{{3}})+){fraction}"
+    sign = re.escape(unit)
+    return re.compile(f"^-?(?:{'' if unit == '%' else sign}{amount}|{amount}(?: ?{sign})?) ?$")
+
+
+def _is_number_gap(text: str) -> bool:
+    return text.strip().casefold() in NUMBER_GAPS
+
+
+def _matches_or_gaps(whole: pl.Series, pattern: str) -> pl.Series | None:
+    for text in _head_then_all(whole):
+        matches = text.str.contains(pattern)
+        if not matches.all():
+            if not all(map(_is_number_gap, text.filter(~matches).unique())):
+                return None
+            text = text.set(~matches.fill_null(True), None)
+    return text if text.count() else None
 
 
 def could_group_thousands(mark: str, bare_numbers: pl.Series) -> bool:
@@ -132,7 +184,7 @@ class PandasCells(Cells):
         if kind == "c":
             raise CellTypeError(self.name, "complex numbers (Complex data not supported)")
         if isinstance(series.dtype, np.dtype):
-            return _typed(np.asarray(series))
+            return _typed(series.values)
         if kind not in "biufmM" or self.is_categorical:
             return None
         if kind in "mM":
@@ -145,9 +197,9 @@ class PandasCells(Cells):
     @cached_property
     def text(self) -> pl.Series | None:
         """Only where it pays for importing Polars: a long column that starts with many different texts."""
-        if self.source.dtype.name not in ("str", "string") or len(self) < 100 * _HEAD:
+        if self.source.dtype.name not in ("str", "string") or not self.is_long:
             return None
-        if 2 * self.source.iloc[:_HEAD].nunique() < _HEAD:
+        if 2 * len(self.source.array[:_HEAD].unique()) < _HEAD:
             return None
         import polars as pl
 
@@ -156,7 +208,7 @@ class PandasCells(Cells):
     @cached_property
     def distinct(self) -> Distinct:
         try:
-            codes, unique = self.source.factorize()
+            codes, unique = self.source.array.factorize()
         except (TypeError, NotImplementedError):
             return self._hash(self.source.tolist())
         return Distinct([None, *unique.tolist()], codes + 1)
@@ -168,9 +220,12 @@ class PolarsCells(Cells):
     def __init__(self, name: str, source: pl.Series) -> None:
         import polars as pl
 
-        super().__init__(name, source)
-        self.is_categorical = isinstance(source.dtype, pl.Categorical | pl.Enum)
-        self.text = source if source.dtype == pl.String else None
+        super().__init__(name, unnamed(source))
+        dtype = type(source.dtype)
+        self.is_categorical = dtype in (pl.Categorical, pl.Enum)
+        self.text = self.source if dtype is pl.String else None
+        if self.is_categorical or dtype is pl.String:
+            self.typed = None
 
     def filter(self, keep: np.ndarray) -> Cells:
         return PolarsCells(self.name, self.source.filter(keep))
@@ -184,21 +239,42 @@ class PolarsCells(Cells):
         import polars as pl
 
         series, dtype = self.source, self.source.dtype
-        if dtype == pl.Time:
-            return series.cast(pl.Duration("ns")).to_numpy()
-        if dtype in (pl.Int128, pl.UInt128) or (dtype.is_integer() and series.has_nulls()):
-            return series.cast(pl.Float64).to_numpy()
-        if dtype.is_integer() or dtype.is_float() or dtype.is_temporal():
-            return series.to_numpy()
+        if dtype.is_integer():
+            fits = type(dtype) not in (pl.Int128, pl.UInt128) and not series.has_nulls()
+            return (series if fits else series.cast(pl.Float64)).to_numpy()
+        if dtype.is_float() or dtype.is_temporal():
+            return (series.cast(pl.Duration("ns")) if type(dtype) is pl.Time else series).to_numpy()
         return series.to_numpy() if dtype == pl.Boolean and not series.has_nulls() else None
 
     @cached_property
     def distinct(self) -> Distinct:
         import polars as pl
 
-        if self.text is None and not self.is_categorical:
+        if len(self) <= _SHORT or (self.text is None and not self.is_categorical):
             return self._hash(self.source.to_list())
+        if (few := _few_distinct(self.source)) is not None:
+            return few
         text = self.source.cast(pl.String)
         unique = text.drop_nulls().unique()
         codes = text.cast(pl.Enum(unique)).to_physical().cast(pl.Int64).fill_null(len(unique))
         return Distinct([*unique.to_list(), None], codes.to_numpy())
+
+
+def unnamed(series: pl.Series) -> pl.Series:
+    """Most methods of a Polars series look it up by its name, and take a name such as * or ^a.*$ for a pattern."""
+    return series.alias("")
+
+
+def _few_distinct(series: pl.Series) -> Distinct | None:
+    """Values told apart by their 64-bit hashes, in a table without probing. None if two of them want one slot."""
+    hashes = series.hash().to_numpy()
+    slots = (hashes >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
+    rows = np.arange(len(hashes))
+    table = np.empty(1 << _SLOT_BITS, dtype=np.intp)
+    table[slots] = rows
+    holders = table.take(slots)
+    if (hashes.take(holders) != hashes).any():
+        return None
+    holders = np.flatnonzero(holders == rows)
+    table[slots[holders]] = rows[: len(holders)]
+    return Distinct([series[row] for row in holders.tolist()], table.take(slots))

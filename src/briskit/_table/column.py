@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from briskit._errors import InputError
 from briskit._table.dates import DAY_FIRST, MONTH_FIRST, read_date
-from briskit._table.numbers import SECONDS, TRUTH_VALUE, read_number
+from briskit._table.numbers import SECONDS, TRUTH_VALUE, other_mark, parse_number, read_number
 from briskit._table.values import fold, quote, spell
 
 PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
@@ -42,8 +42,9 @@ class Column:
         """One cell as a learner sees it: a number, seconds since 1970, or a level's index; NaN for a gap."""
         if self.kind is Kind.NUMBER:
             return math.nan if self.strays and self._is_stray(value) else read_number(value, self.decimal, self.unit)
-        found = self.microseconds(value) if self.kind is Kind.DATE else self.find_level(spell(value))
-        return math.nan if found is None else found / 1e6 if self.kind is Kind.DATE else found
+        if self.kind is Kind.DATE:
+            return math.nan if (moment := self.microseconds(value)) is None else moment / 1e6
+        return math.nan if (index := self.find_level(spell(value))) is None else index
 
     def microseconds(self, value: Any) -> int | None:
         """A cell of a date column, counted from 1970."""
@@ -59,7 +60,7 @@ class Column:
     def find_level(self, spelling: str) -> int | None:
         """The level spelled so; else the one that differs by letter case; else the one that is the same number."""
         index = self._by_spelling.get(spelling)
-        if index is None:
+        if index is None and spelling:
             index = self._by_meaning.get(fold(spelling))
         if index is None and PLAIN_NUMBER.fullmatch(spelling):
             index = self._by_meaning.get(Decimal(spelling))  # another reader has made 1234 or 1234.0 of 01234
@@ -103,7 +104,11 @@ class Column:
         """The error for a cell that does not fit this column. `row` counts from 0; the message counts from 1."""
         advice = "Correct or empty that cell"
         if self.kind is Kind.DATE:
-            advice += ", or give the date format when training, such as %d/%m/%Y"
+            advice += ", or write the dates like 2024-01-31"
+        elif isinstance(value, str) and not parse_number(value.strip(), self.decimal):
+            other = other_mark(self.decimal)
+            if parse_number(value.strip(), other):
+                advice = f"Its decimal mark is {other!r}, not {self.decimal!r}. Write all numbers with one decimal mark"
         return InputError(
             f"Row {row + 1} of column {self.name!r} holds {quote(value)}, "
             f"which cannot be read as the column is ({replace(self, strays=()).describe()}). {advice}."

@@ -60,6 +60,10 @@ def parse_date(text: str, date_format: str | None) -> datetime | None:
     return None
 
 
+def without_time(text: str) -> str:
+    return _TIME.sub("", text)
+
+
 @lru_cache(maxsize=1 << 14)  # many timestamps share each day
 def _parse_day(text: str, first_field: str) -> date | None:
     if match := _NUMERIC.fullmatch(text):

@@ -30,7 +30,7 @@ def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _TO_ASCII = str.maketrans("０１２３４５６７８９．，％－\N{MINUS SIGN}", "0123456789.,%--")
-_NOT_A_DIGIT = re.compile("[^0-9]")
+_UNGROUPED = str.maketrans("", "", ".," + _GROUPING)
 
 
 class Written(NamedTuple):
@@ -38,6 +38,10 @@ class Written(NamedTuple):
 
     value: float
     unit: str
+
+
+def other_mark(decimal: str) -> str:
+    return "," if decimal == "." else "."
 
 
 def parse_number(text: str, decimal: str) -> Written | None:
@@ -53,8 +57,13 @@ def parse_number(text: str, decimal: str) -> Written | None:
     sign += inner_sign + last_sign
     if len(sign) > 1 or (prefix and suffix):
         return None
-    whole = whole or _NOT_A_DIGIT.sub("", grouped)
+    whole = whole or grouped.translate(_UNGROUPED)
     return Written(float(f"{sign}0{whole}.{fraction}{exponent}"), prefix or suffix)
+
+
+def is_sign(unit: str) -> bool:
+    """True for a currency, a percent sign, or no unit at all."""
+    return parse_number(f"1{unit}", ".") == (1, unit)
 
 
 def read_number(value: Any, decimal: str, unit: str) -> float:
@@ -74,8 +83,6 @@ def read_number(value: Any, decimal: str, unit: str) -> float:
 
 def _read_text(text: str, decimal: str, unit: str) -> float:
     written = parse_number(text, decimal)
-    if written is None and decimal == ",":
-        written = parse_number(text, ".")  # 1.5 has one reading only, whatever the column's habit
     if written is not None and (not written.unit or not unit or written.unit == unit):
         return written.value
     folded = text.casefold()

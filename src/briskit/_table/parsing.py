@@ -2,18 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from briskit._errors import InputError
 from briskit._table.cells import Cells
 from briskit._table.column import Column, Kind
+from briskit._table.dates import DAY_FIRST, MONTH_FIRST
+from briskit._table.numbers import is_sign, other_mark
+from briskit._table.settling import as_respelled
 from briskit._table.tables import as_table
 from briskit._table.values import TEXT_GAPS, spell
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+_Result = TypeVar("_Result")
+
+
+def in_any_spelling(
+    read: Callable[[Sequence[Column]], _Result], columns: Sequence[Column], cells: Sequence[Cells]
+) -> _Result:
+    """`read` by the saved columns or, if the cells do not fit those, by the spelling that the cells show."""
+    try:
+        return read(columns)
+    except InputError:
+        respelled = as_respelled(columns, cells)
+        if respelled == list(columns):
+            raise
+    return read(respelled)
 
 
 def encode_cells(cells: Cells, column: Column, first_row: int = 0) -> np.ndarray:
@@ -23,14 +43,24 @@ def encode_cells(cells: Cells, column: Column, first_row: int = 0) -> np.ndarray
     if column.kind is Kind.NUMBER:
         if cells.typed is not None and cells.typed.dtype.kind != "M":
             return _seconds(cells.typed.astype("m8[us]")) if cells.typed.dtype.kind == "m" else cells.typed
-        if not column.strays and (text := cells.bare_numbers(column.decimal)) is not None:
+        if not column.strays and (text := _without_ornaments(cells, column)) is not None:
             return (text if column.decimal == "." else text.str.replace(",", ".", literal=True)).cast(float).to_numpy()
     return cells.map(column.encode, np.float64, column.unreadable, first_row)
+
+
+def _without_ornaments(cells: Cells, column: Column) -> pl.Series | None:
+    if (text := cells.bare_numbers(column.decimal)) is not None or not is_sign(column.unit):
+        return text
+    if (text := cells.amounts(column.decimal, column.unit)) is None:
+        return None
+    return text.str.replace_many([*filter(None, [column.unit]), other_mark(column.decimal), " "], [""])
 
 
 def _moments(cells: Cells, column: Column, first_row: int) -> np.ndarray:
     if cells.typed is not None and cells.typed.dtype.kind == "M":
         return cells.typed.astype("M8[us]")
+    if not column.strays and column.date_format in (None, DAY_FIRST, MONTH_FIRST) and cells.iso_moments is not None:
+        return cells.iso_moments
     return cells.map(column.microseconds, "M8[us]", column.unreadable, first_row)
 
 
@@ -48,9 +78,13 @@ def parse_columns(frame: Any, columns: Sequence[Column], *, first_row: int = 0) 
     import polars as pl
 
     table = as_table(frame)
-    positions = table.find([column.name for column in columns])
-    pairs = zip(positions, columns, strict=True)
-    return pl.DataFrame({column.name: _parse(table.cells(position), column, first_row) for position, column in pairs})
+    cells = [table.cells(position) for position in table.find([column.name for column in columns])]
+
+    def parse(columns: Sequence[Column]) -> pl.DataFrame:
+        pairs = zip(cells, columns, strict=True)
+        return pl.DataFrame({column.name: _parse(each, column, first_row) for each, column in pairs})
+
+    return in_any_spelling(parse, columns, cells)
 
 
 def _parse(cells: Cells, column: Column, first_row: int) -> pl.Series:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from briskit._errors import InputError
 from briskit._table.cells import Cells
 from briskit._table.column import Column, Kind
-from briskit._table.parsing import encode_cells
+from briskit._table.parsing import encode_cells, in_any_spelling
 from briskit._table.settling import settle_for_learner
 from briskit._table.tables import Table, as_table, is_sparse, refuse_other_than_2d
 
@@ -73,7 +73,8 @@ class Schema:
             return self._finite(matrix)
         if self._all_numbers and positions == range(table.shape[1]) and (numbers := table.numbers()) is not None:
             return self._finite(_as_floats(numbers))
-        return self._encode_columns([table.cells(position) for position in positions])
+        cells = [table.cells(position) for position in positions]
+        return in_any_spelling(partial(self._encode_columns, cells), self.columns, cells)
 
     def _find(self, table: Table, owner: str) -> Sequence[int]:
         if self.match == "name" and table.has_names:
@@ -97,11 +98,11 @@ class Schema:
         except (ValueError, TypeError, OverflowError):
             return None
 
-    def _encode_columns(self, cells: Sequence[Cells], keep_rows: np.ndarray | None = None) -> np.ndarray:
+    def _encode_columns(self, cells: Sequence[Cells], columns: Sequence[Column], lenient: bool = False) -> np.ndarray:
         single = all(each.typed is not None and each.typed.dtype == np.float32 for each in cells)
         matrix = np.empty((len(cells[0]), self.n_columns), np.float32 if single else np.float64, order="F")
-        for values, each, column in zip(matrix.T, cells, self.columns, strict=True):
-            values[:] = encode_cells(each, column) if keep_rows is None else _encode_leniently(each, column)
+        for values, each, column in zip(matrix.T, cells, columns, strict=True):
+            values[:] = _encode_leniently(each, column) if lenient else encode_cells(each, column)
         return self._finite(matrix)
 
     def _encode_sparse(self, X: Any, layout: str, owner: str) -> Matrix:
@@ -180,7 +181,7 @@ def learn_schema(X: Any, owner: str, *, keep_rows: np.ndarray | None = None) -> 
     schema = Schema(
         settle_for_learner(cells if keep_rows is None else [each.filter(keep_rows) for each in cells]), match
     )
-    return schema, schema._encode_columns(cells, keep_rows)
+    return schema, schema._encode_columns(cells, schema.columns, lenient=keep_rows is not None)
 
 
 def _encode_leniently(cells: Cells, column: Column) -> np.ndarray:

@@ -2,16 +2,15 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 from briskit._errors import InputError, nearest_names
 from briskit._table.cells import Cells
 from briskit._table.column import Column, Kind
-from briskit._table.dates import DAY_FIRST, MONTH_FIRST, parse_date
+from briskit._table.dates import DAY_FIRST, MONTH_FIRST, parse_date, without_time
 from briskit._table.survey import Survey
 from briskit._table.tables import as_table
 from briskit._table.values import quote
@@ -21,6 +20,8 @@ from briskit._table.values import quote
 _DAMAGED_SHARE = 0.005
 _DOUBTFUL_SHARE = 0.1
 _FEW_LEVELS = 20
+_GIVE_FORMAT = "Give the date format (date_format, --date-format): {formats}."
+_USE_ISO = "Write the dates like 2024-01-31."
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(?:.*[\W_])?(?:id|uuid|guid)|id[\W_].*|(?:passenger|customer|user|order|patient|row|record)id"
@@ -68,6 +69,28 @@ def settle_for_learner(columns: Sequence[Cells]) -> list[Column]:
 def settle_number(cells: Cells) -> Column:
     """The way that a column is written, given that every cell should hold a number."""
     return replace(_as_stated(Survey(cells), Kind.NUMBER, "", None), strays=())
+
+
+def as_respelled(columns: Sequence[Column], cells: Sequence[Cells]) -> list[Column]:
+    """Saved columns, fitted to a new table that shows another decimal mark, or another order of day and month."""
+    surveys = list(map(Survey, cells))
+    habit = _decimal_habit(each for each, column in zip(surveys, columns, strict=True) if column.kind is Kind.NUMBER)
+
+    def respelled(column: Column, survey: Survey) -> Column:
+        if column.kind is Kind.NUMBER and len(habit) == 1:
+            return replace(column, decimal=habit)
+        if column.kind is Kind.DATE and survey.cells.typed is None:
+            texts = survey.texts_besides(column.strays)
+            orders = [order for order in (column.date_format, DAY_FIRST, MONTH_FIRST) if _all_dates(texts, order)]
+            if orders and column.date_format not in orders:
+                return replace(column, date_format=_order_of_day_and_month(survey, texts, _USE_ISO))
+        return column
+
+    return list(map(respelled, columns, surveys))
+
+
+def _all_dates(texts: Iterable[str], date_format: str | None) -> bool:
+    return all(parse_date(text, date_format) for text in texts)
 
 
 def warn_of_strays(columns: Iterable[Column]) -> None:
@@ -130,6 +153,8 @@ def _within(share: float, column: Column, survey: Survey) -> bool:
 
 
 def _guess(survey: Survey, habit: str, date_format: str | None) -> Column:
+    if date_format is None and survey.cells.iso_moments is not None:
+        return Column(survey.name, Kind.DATE)
     column = survey.by_type() or _guess_from_text(survey, habit, date_format)
     if column is None:
         kind = _kind_of_text(survey)
@@ -166,13 +191,13 @@ def _is_written_as(text: str, date_format: str) -> bool:
 def _as_quantity(survey: Survey, habit: str, stray_share: float) -> Column | None:
     """The column as numbers, unless they are codes (01234, 20003-3021) or a short scale (1, 2, 3+)."""
     column = survey.as_number(habit, stray_share)
-    if column is None or survey.bare_decimals:
+    if column is None or survey.quick_decimals:
         return column
     if survey.has_codes:
         return None
     if not column.strays:
         return column
-    numbers = set(survey.texts).difference(column.strays)
+    numbers = survey.texts_besides(column.strays)
     if is_identifier_name(survey.name) or (
         all(map(str.isdigit, numbers)) and len(set(map(len, numbers))) == 1 and len(min(numbers)) >= 5
     ):
@@ -187,7 +212,7 @@ def _refuse_ambiguous_marks(survey: Survey, habit: str) -> None:
     """For a column that both decimal marks fit. By custom 1.234 has decimals, and 1,234 beside 987 has thousands."""
     if habit == ".,":
         doubtful = [text for text in survey.texts if "." in text or "," in text]
-    elif not habit and survey.bare_decimals != ".," and all("," in text for text in survey.texts):
+    elif not habit and survey.quick_decimals != ".," and all("," in text for text in survey.texts):
         doubtful = survey.texts
     else:
         return
@@ -232,23 +257,23 @@ def _kind_of_text(survey: Survey) -> Kind:
 def _as_date(survey: Survey, date_format: str | None, stray_share: float) -> Column | None:
     """The column, if its text is dates. Raises if day and month cannot be told apart, or go against the format."""
     formats = list(dict.fromkeys([date_format or DAY_FIRST, DAY_FIRST, MONTH_FIRST]))
-    parse = cache(parse_date)
-    strays = survey.misfits(lambda text: any(parse(text, each) for each in formats), stray_share)
+    strays = survey.misfits(lambda text: any(parse_date(text, each) for each in formats), stray_share)
     if strays is None or len(strays) == len(survey.texts):
         return None
-    dates = set(survey.texts).difference(strays)
-    if date_format and (against := [text for text in dates if not parse(text, date_format)]):
+    dates = survey.texts_besides(strays)
+    if date_format and (against := [text for text in dates if not parse_date(text, date_format)]):
         row, text = survey.first_row(against)
         raise InputError(f"Row {row} of column {survey.name!r} holds {quote(text)}, which is not {date_format}.")
-    date_format = date_format or _order_of_day_and_month(survey, dates, parse)
+    date_format = date_format or _order_of_day_and_month(survey, dates, _GIVE_FORMAT)
     return Column(survey.name, Kind.DATE, date_format=date_format, strays=tuple(strays))
 
 
-def _order_of_day_and_month(survey: Survey, dates: set[str], parse: Callable[[str, str | None], Any]) -> str | None:
-    dates = {text for text in dates if not text[:4].isdigit()}  # after a year, the month always comes first
+def _order_of_day_and_month(survey: Survey, dates: list[str], advice: str) -> str | None:
+    # After a year, the month always comes first. Of the others, one text stands for each day.
+    dates = list({without_time(text): text for text in reversed(dates) if not text[:4].isdigit()}.values())
     only = {
-        DAY_FIRST: [text for text in dates if not parse(text, MONTH_FIRST)],
-        MONTH_FIRST: [text for text in dates if not parse(text, DAY_FIRST)],
+        DAY_FIRST: [text for text in dates if not parse_date(text, MONTH_FIRST)],
+        MONTH_FIRST: [text for text in dates if not parse_date(text, DAY_FIRST)],
     }
     proven = [order for order, texts in only.items() if texts]
     if len(proven) == 2:
@@ -258,20 +283,22 @@ def _order_of_day_and_month(survey: Survey, dates: set[str], parse: Callable[[st
             f"{other_row} ({quote(other)}). Write all its dates one way."
         )
     if proven == [DAY_FIRST] and all(map(_YEAR_FIRST_OR_LAST.match, dates)):
-        raise _ambiguous_dates(survey, dates, "the day or the year", "%d-%m-%y or %y-%m-%d")
+        raise _ambiguous_dates(survey, dates, "the day or the year", advice.format(formats="%d-%m-%y or %y-%m-%d"))
     if proven:
         return proven[0]
-    either = [text for text in dates if not parse(text, None)]
+    either = [text for text in dates if not parse_date(text, None)]
     if not either:
         return None
     if all(map(_DOTTED_DATE.match, either)):
         return DAY_FIRST  # the custom wherever dates are written with dots
-    raise _ambiguous_dates(survey, either, "the day or the month", f"{DAY_FIRST} or {MONTH_FIRST}")
+    raise _ambiguous_dates(
+        survey, either, "the day or the month", advice.format(formats=f"{DAY_FIRST} or {MONTH_FIRST}")
+    )
 
 
-def _ambiguous_dates(survey: Survey, texts: Iterable[str], fields: str, formats: str) -> InputError:
+def _ambiguous_dates(survey: Survey, texts: Iterable[str], fields: str, advice: str) -> InputError:
     row, text = survey.first_row(texts)
     return InputError(
         f"Row {row} of column {survey.name!r} holds {quote(text)}, and no date in the column shows whether {fields} "
-        f"comes first. Give the date format (date_format, --date-format): {formats}."
+        f"comes first. {advice}"
     )

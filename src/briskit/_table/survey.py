@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 from datetime import date, time, timedelta
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
+from itertools import filterfalse
 from numbers import Number
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from briskit._table.cells import Cells, could_group_thousands
 from briskit._table.column import PLAIN_NUMBER, Column, Kind
-from briskit._table.numbers import SECONDS, TRUTH_VALUE, TRUTH_VALUES, parse_number
+from briskit._table.numbers import SECONDS, TRUTH_VALUE, TRUTH_VALUES, other_mark, parse_number
 from briskit._table.values import NUMBER_GAPS, TEXT_GAPS, fold, is_gap, spell
 
 _CODE = re.compile(r"0[0-9]+|[0-9]{16,}")  # as a number it would lose its leading zeros or its last digits
@@ -31,7 +32,7 @@ class Survey:
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
         self.name = cells.name
-        self._parsers = {mark: cache(partial(parse_number, decimal=mark)) for mark in ".,"}
+        self._units_by_mark: dict[str, dict[str, str | None]] = {".": {}, ",": {}}
 
     @cached_property
     def counts(self) -> dict[Any, int]:
@@ -50,6 +51,9 @@ class Survey:
     def texts(self) -> list[str]:
         """The distinct texts that would have to be numbers, or dates, for the column to be such."""
         return [text for text in self.counts if isinstance(text, str) and text.casefold() not in NUMBER_GAPS]
+
+    def texts_besides(self, strays: Iterable[str]) -> list[str]:
+        return list(filterfalse(set(strays).__contains__, self.texts))
 
     @cached_property
     def objects(self) -> list[Any]:
@@ -108,7 +112,7 @@ class Survey:
             return self.as_category()
         if self.cells.typed is not None:
             letter: str = self.cells.typed.dtype.kind
-        elif self.bare_decimals or self.texts or not self.objects:
+        elif self.quick_decimals or self.texts or not self.objects:
             return None
         else:
             fitting = (key for key, types in _TYPES.items() if all(isinstance(each, types) for each in self.objects))
@@ -118,21 +122,40 @@ class Survey:
         return Column(self.name, Kind.NUMBER, unit={"b": TRUTH_VALUE, "m": SECONDS}.get(letter, "")) if letter else None
 
     @cached_property
-    def bare_decimals(self) -> str | None:
-        """If the short cut for bare numbers applies, the decimal marks that fit, with the one that they hold first."""
+    def quick_decimals(self) -> str | None:
+        """If a short cut for numbers applies, the decimal marks that fit, with the one that they hold first."""
         for mark in ".,":
             if (numbers := self.cells.bare_numbers(mark)) is not None:
-                return mark + ".,".replace(mark, "") if could_group_thousands(mark, numbers) else mark
-        return None
+                return mark + other_mark(mark) if could_group_thousands(mark, numbers) else mark
+        return None if self._like_head is None else self._like_head.decimal
+
+    @cached_property
+    def _like_head(self) -> Column | None:
+        """The way that a long column's first numbers are written, if they leave no doubt and all the others follow."""
+        if not self.cells.is_long or self.cells.text is None:
+            return None
+        head = Survey(self.cells.head())
+        column = head.as_number("") if len(head.decimals) == 1 else None
+        return column if column and self.cells.amounts(column.decimal, column.unit) is not None else None
 
     @cached_property
     def decimals(self) -> str:
         """The decimal marks under which every cell is a number: none, one, or both (as for 12 and for 1,234)."""
-        if self.cells.typed is not None or self.cells.is_categorical:
+        if self.cells.typed is not None or self.cells.is_categorical or self.cells.iso_moments is not None:
             return ""
-        if self.bare_decimals:
-            return self.bare_decimals
-        return "".join(mark for mark in ".," if self.texts and all(map(self._parsers[mark], self.texts)))
+        if self.quick_decimals:
+            return self.quick_decimals
+        if not self.texts:
+            return ""
+        return "".join(mark for mark in ".," if None not in map(partial(self._unit, mark), self.texts))
+
+    def _unit(self, decimal: str, text: str) -> str | None:
+        """The sign beside the number in `text`, or None if that is no number."""
+        units = self._units_by_mark[decimal]
+        if text not in units:
+            written = parse_number(text, decimal)
+            units[text] = None if written is None else written.unit
+        return units[text]
 
     def as_number(self, habit: str, stray_share: float = 0.0) -> Column | None:
         """The way of writing numbers that fits the most cells, if no more than `stray_share` of them are left over.
@@ -140,8 +163,9 @@ class Survey:
         Where both decimal marks fit, it is a point, unless the table's `habit` is the comma alone.
         """
         marks = self.decimals if len(self.decimals) == 1 else ",." if habit == "," else ".,"
-        if self.bare_decimals:
-            return Column(self.name, Kind.NUMBER, marks[0])
+        if self.quick_decimals:
+            is_bare = self.cells.bare_numbers(self.quick_decimals[0]) is not None
+            return Column(self.name, Kind.NUMBER, marks[0]) if is_bare else self._like_head
         if self.texts and all(spell(value).casefold() in TRUTH_VALUES for value in (*self.texts, *self.objects)):
             return Column(self.name, Kind.NUMBER, unit=TRUTH_VALUE)
         if not self.texts or not all(isinstance(value, _TYPES["f"]) for value in self.objects):
@@ -150,15 +174,15 @@ class Survey:
         return min(readings, key=lambda column: self.count(column.strays), default=None)
 
     def _numbers_with(self, decimal: str, stray_share: float) -> Column | None:
-        parse = self._parsers[decimal]
-        if self.misfits(parse, stray_share) is None:
+        if not self.decimals and self.misfits(lambda text: self._unit(decimal, text) is not None, stray_share) is None:
             return None
+        found = self._units_by_mark[decimal]  # by now it holds every text
         units: dict[str, int] = {}
-        for text in self.texts:
-            if (written := parse(text)) and written.unit:
-                units[written.unit] = units.get(written.unit, 0) + self.counts[text]
+        for text, unit in found.items():
+            if unit:
+                units[unit] = units.get(unit, 0) + self.counts[text]
         unit = max(sorted(units), key=units.__getitem__, default="")
-        strays = self.misfits(lambda text: (written := parse(text)) and written.unit in ("", unit), stray_share)
+        strays = self.misfits(lambda text: found[text] in ("", unit), stray_share)
         return None if strays is None else Column(self.name, Kind.NUMBER, decimal, unit, strays=tuple(strays))
 
     def as_category(self) -> Column:

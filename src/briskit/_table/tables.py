@@ -72,7 +72,11 @@ class PandasTable(Table):
         self.has_names = any(isinstance(label, str) for label in labels)
 
     def cells(self, position: int) -> Cells:
-        return _series_cells(self.names[position], self.source.iloc[:, position])
+        return _series_cells(self.names[position], self._series[position])
+
+    @cached_property
+    def _series(self) -> list[Any]:
+        return [series for _, series in self.source.items()]  # at half the cost of iloc
 
     def rows(self) -> Sequence[Sequence[Any]]:
         return self.source.to_numpy(dtype=object).tolist()  # type: ignore[no-any-return]
@@ -90,9 +94,12 @@ class PolarsTable(Table):
     def __init__(self, source: Any) -> None:
         self.source = source
         self.names = source.columns
+        self._cells: dict[int, Cells] = {}  # what settling has found out about a column serves parsing too
 
     def cells(self, position: int) -> Cells:
-        return PolarsCells(self.names[position], self.source.to_series(position))
+        if position not in self._cells:
+            self._cells[position] = PolarsCells(self.names[position], self.source.to_series(position))
+        return self._cells[position]
 
     def rows(self) -> Sequence[Sequence[Any]]:
         return self.source.rows()  # type: ignore[no-any-return]
@@ -146,6 +153,8 @@ def as_series(y: Any, name: str) -> Cells | None:
 def _series_cells(name: str, series: Any) -> Cells:
     if _is_a(series, "pandas", "Series") and not _is_a(series.dtype, "pandas", "ArrowDtype"):
         return PandasCells(name, series)
+    if _is_a(series, "polars", "Series"):
+        return PolarsCells(name, series)
     return PolarsCells(name, nw.from_native(series, series_only=True).alias("").to_polars())
 
 
@@ -166,7 +175,7 @@ def as_array(values: Any, name: str) -> np.ndarray:
 
 def as_table(X: Any) -> Table:
     """A frame or anything like a 2-D array as a table."""
-    frame = as_frame(X)
+    frame = X if isinstance(X, Table) else as_frame(X)
     if frame is not None:
         return frame
     array = as_array(X, "X")

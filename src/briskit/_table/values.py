@@ -52,7 +52,7 @@ def spell(value: Any) -> str:
 
 def fold(spelling: str) -> str:
     """What is left of a spelling when letter case, letter width and the encoding of accents do not count."""
-    return unicodedata.normalize("NFKC", spelling).casefold()
+    return spelling.lower() if spelling.isascii() else unicodedata.normalize("NFKC", spelling).casefold()
 
 
 def quote(value: Any) -> str:

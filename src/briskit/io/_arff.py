@@ -10,6 +10,7 @@ import polars as pl
 
 from briskit._errors import InputError
 from briskit._table import Column, Kind, parse_columns
+from briskit._table.cells import unnamed
 from briskit._table.values import quote
 from briskit.io._layout import MAX_COLUMNS, clean_names
 from briskit.io._text import open_text, read_lines
@@ -129,7 +130,7 @@ def _typed(rows: list[list[str | None]], columns: list[Column], first_row: int) 
     typed = parse_columns(text, [column for column in columns if column.kind is not Kind.CATEGORY], first_row=first_row)
     return pl.DataFrame(
         {
-            column.name: _nominal(text[column.name], column, first_row)
+            column.name: _nominal(unnamed(text[column.name]), column, first_row)
             if column.kind is Kind.CATEGORY
             else typed[column.name]
             for column in columns

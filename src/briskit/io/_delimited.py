@@ -7,13 +7,13 @@ line. Polars, many times faster, takes each block that is so regular that the tw
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+import clevercsv
 import polars as pl
 
 from briskit._errors import InputError
@@ -21,6 +21,7 @@ from briskit.io._layout import HEAD_ROWS, Header, find_header, without_footer
 from briskit.io._text import MAX_LINE, open_text, read_line, read_lines
 
 _BLOCK_CHARACTERS = 1 << 22
+_SNIFFED_CHARACTERS = 1 << 15
 _WIDEST_FOR_POLARS = 2000  # the pattern of a regular block grows with the number of columns
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?\s*')  # a first line that Excel understands
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
@@ -32,7 +33,7 @@ class _Dialect(NamedTuple):
     quoted: bool = True
 
     def reader(self, lines: Iterable[str]) -> Any:
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=True)
 
 
@@ -51,9 +52,7 @@ def read_blocks(path: Path, sep: str | None, encoding: str | None) -> Iterator[p
             sep, n_lines = sep or hint[1], 1
             lines.readline()
         start = lines.tell()
-        dialect = _choose_dialect(lines.readlines(1 << 20), sep)
-
-        lines.seek(start)
+        dialect = _sniff(head[start : start + _SNIFFED_CHARACTERS], sep)
         records = _head_records(dialect, lines)
         if not records and head[start:]:
             lines.seek(start)
@@ -85,26 +84,16 @@ def _head_records(dialect: _Dialect, lines: Iterable[str]) -> list[list[str]]:
     return records
 
 
-def _choose_dialect(lines: list[str], sep: str | None) -> _Dialect:
-    """The dialect that gives the most rows one same width. csv.Sniffer is misled by titles and by decimal commas."""
+def _sniff(sample: str, sep: str | None) -> _Dialect:
+    """By CleverCSV, since the sniffer of the csv module is misled by titles and by decimal commas."""
     if sep is not None:
         sep = _SEPARATOR_NAMES.get(sep.lower(), sep)
         if len(sep) != 1 or sep in '"\r\n':
             raise InputError(f"The separator must be one character, such as ',' or ';', or the word tab; not {sep!r}.")
-    candidates = [_Dialect(separator) for separator in sep or "\t;,|"]
-    if sep in (None, "\t"):
-        candidates.append(_Dialect("\t", quoted=False))  # many TSV files know no quoting
-
-    def regularity(dialect: _Dialect) -> int:
-        # Rows are counted in lines, or a dialect would lose by rightly joining the lines of a quoted cell.
-        widths: Counter[int] = Counter()
-        for record in _head_records(dialect, lines[:HEAD_ROWS]):
-            widths[len(record)] += 1 + sum(cell.count("\n") for cell in record)
-        best = max((count for width, count in widths.items() if width > 1), default=0)
-        return best if 2 * best >= widths[1] or dialect.separator == "," else 0
-
-    best = max(candidates, key=regularity)
-    return best if regularity(best) else _Dialect(sep or ",")
+    found = clevercsv.Sniffer().sniff(sample.replace("\0", ""), list(sep or ",;\t|"))
+    separator = sep or (found and found.delimiter) or ","
+    has_bare_quotes = found is not None and found.quotechar != '"' and '"' in sample
+    return _Dialect(separator, quoted=not (separator == "\t" and has_bare_quotes))  # many TSV files know no quoting
 
 
 def _records(reader: Any, lines_before: int, path: Path) -> Iterator[tuple[int, list[str]]]:

@@ -1,8 +1,8 @@
 """JSON Lines: one object a line, one column a key."""
 
 import json
-from collections.abc import Iterator
-from itertools import islice
+from collections import deque
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +16,37 @@ MAX_KEYS = 10_000
 _BLOCK_CELLS = 1 << 19
 
 
-def read_blocks(path: Path, encoding: str | None) -> Iterator[pl.DataFrame]:
-    """The table as text. A first pass collects the keys, since any object may bring a new one."""
+def read_blocks(path: Path, encoding: str | None, *, same_columns: bool) -> Iterator[pl.DataFrame]:
+    """The table as text. Any object may bring a new key, so blocks with the `same_columns` cost a pass of their own."""
     keys: dict[str, Any] = {}
-    for record in _records(path, encoding):
-        keys.update(record)
-        if len(keys) > MAX_KEYS:
-            raise InputError(f"{path} has more than the limit of {MAX_KEYS:,} different keys.")
+
+    def records() -> Iterator[dict[str, Any]]:
+        for record in _records(path, encoding):
+            keys.update(record)
+            if len(keys) > MAX_KEYS:
+                raise InputError(f"{path} has more than the limit of {MAX_KEYS:,} different keys.")
+            yield record
+
+    if same_columns:
+        deque(records(), maxlen=0)
+    block = []
+    for record in records():
+        block.append(record)
+        if len(block) * len(keys) >= _BLOCK_CELLS:
+            yield _as_frame(block, keys, path)
+            block = []
     if not keys:
         raise InputError(f"{path} is empty.")
+    if block:
+        yield _as_frame(block, keys, path)
+
+
+def _as_frame(block: list[dict[str, Any]], keys: Collection[str], path: Path) -> pl.DataFrame:
     schema = dict.fromkeys(clean_names(keys, path), pl.String)
-    records = _records(path, encoding)
-    while block := list(islice(records, _BLOCK_CELLS // len(keys))):
-        try:
-            yield pl.DataFrame([[_text(record.get(key)) for record in block] for key in keys], schema, orient="col")
-        except (TypeError, UnicodeError):
-            raise InputError(f"{path} holds a \\u escape that is half of a character. Remove it.") from None
+    try:
+        return pl.DataFrame([_texts([record.get(key) for record in block]) for key in keys], schema, orient="col")
+    except (TypeError, UnicodeError):
+        raise InputError(f"{path} holds a \\u escape that is half of a character. Remove it.") from None
 
 
 def _records(path: Path, encoding: str | None) -> Iterator[dict[str, Any]]:
@@ -51,6 +66,13 @@ def _records(path: Path, encoding: str | None) -> Iterator[dict[str, Any]]:
             if not isinstance(record, dict):
                 raise InputError(f"Line {number} of {path} is not a JSON object.")
             yield record
+
+
+def _texts(values: list[Any]) -> list[str | None]:
+    types = set(map(type, values))
+    if types <= {int, float}:
+        return list(map(repr, values))
+    return values if types <= {str, type(None)} and "" not in values else list(map(_text, values))
 
 
 def _text(value: Any) -> str | None:

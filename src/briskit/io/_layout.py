@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from briskit._errors import InputError
+from briskit._table.cells import unnamed
 from briskit._table.numbers import parse_number
 from briskit._table.values import NUMBER_GAPS, quote
 
@@ -122,7 +123,7 @@ def _refuse_data_as_header(header: Sequence[str], body: Sequence[Sequence[str]],
 def is_empty_row(frame: pl.DataFrame) -> pl.Series:
     """True for each row that holds nothing but spaces."""
     empty = pl.repeat(True, frame.height, eager=True)
-    for column in frame:
+    for column in map(unnamed, frame):
         empty &= column.str.strip_chars().fill_null("") == "" if column.dtype == pl.String else column.is_null()
         if not empty.any():
             break
@@ -143,7 +144,7 @@ def without_footer(blocks: Iterable[pl.DataFrame], path: Path) -> Iterator[pl.Da
         n_empty += block.height - end
         if end:
             n_rows += end
-            n_totals += int(block.to_series().cast(pl.String).str.contains(_TOTAL).sum())
+            n_totals += int(unnamed(block.to_series()).cast(pl.String).str.contains(_TOTAL).sum())
             last_row = block.slice(end - 1, 1).select(pl.all().cast(pl.String)).row(0)
     if last_row and n_rows > 2 and n_totals <= 1:
         label, *others = [cell for cell in last_row if cell and cell.strip()]

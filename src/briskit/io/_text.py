@@ -2,26 +2,23 @@
 
 import gzip
 import io
-import math
-import re
+import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from charset_normalizer import from_bytes
+import chardet
 
 from briskit._errors import InputError
 
 MAX_LINE = 1 << 24  # characters
 
 _SAMPLE_BYTES = 1 << 22
-# Unicode, and the code pages that spreadsheets save. Given the choice, the detector takes a lone é or £ for Cyrillic
-# or Chinese, so those are candidates only where bytes above ASCII come in runs.
-_WESTERN = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_OTHER_SCRIPTS = ["cp1251", "gb18030", "cp932", "cp949", "big5"]
-_RUN = re.compile(rb"[\x80-\xff]{3}|(?<![a-zA-Z])[\x80-\xff]{2}")
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_CODE_PAGES = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "gb18030", "cp932", "cp949", "big5"]  # of spreadsheets
+_LEAST_CONFIDENCE = 0.04  # tables have few words, so right guesses score low too; wrong ones stay near 0
 
 
 @contextmanager
@@ -30,7 +27,7 @@ def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
     with path.open("rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         try:
-            encoding = encoding or _detect_encoding(stream.read(_SAMPLE_BYTES), path)
+            encoding = encoding or _detect_encoding(stream.read(_SAMPLE_BYTES + 1), path)
             stream.seek(0)
             try:
                 text = io.TextIOWrapper(stream, encoding)
@@ -50,17 +47,22 @@ def open_text(path: Path, encoding: str | None) -> Iterator[TextIO]:
 
 
 def _detect_encoding(sample: bytes, path: Path) -> str:
-    if (end := sample.rfind(b"\n")) > 0:  # end on a whole character, in units of two or four bytes too
-        sample = sample[: end - end % 4 if b"\0" in sample[end - 1 : end + 2] else end]
-    candidates = _WESTERN + _OTHER_SCRIPTS if not sample.isascii() and _RUN.search(sample) else _WESTERN
-    matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
-    # Bytes that are valid UTF-8 are UTF-8, however unlikely the text.
-    match = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
-    if match is None:
+    guess = chardet.detect(
+        sample, max_bytes=_SAMPLE_BYTES, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
+    )
+    encoding = guess["encoding"]
+    if encoding is None:
         raise InputError(
             f"{path} is a binary file, not a table. If it is text in a rare encoding, give that (encoding, --encoding)."
         )
-    return "utf-8" if "utf_8" in match.could_be_from_charset else match.encoding.replace("_", "-")
+    if encoding in _UNICODE or guess["confidence"] >= _LEAST_CONFIDENCE:
+        return "utf-8" if encoding == "ascii" else encoding
+    warnings.warn(
+        f"{path} is not UTF-8, and has too few words to show its encoding. It was read as Western European (cp1252). "
+        "If it is in another language, give its encoding (encoding, --encoding), such as cp1250 or gb18030.",
+        stacklevel=2,
+    )
+    return "cp1252"
 
 
 def read_line(text: TextIO, path: Path) -> str:

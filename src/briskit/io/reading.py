@@ -9,8 +9,10 @@ import polars as pl
 
 from briskit._errors import InputError
 from briskit._table import Column, Kind, parse_columns, settle_columns
+from briskit._table.cells import unnamed
 from briskit._table.numbers import SECONDS, TRUTH_VALUE
 from briskit._table.settling import is_identifier_name, warn_of_strays
+from briskit._table.tables import as_table
 from briskit.io import _arff, _delimited, _json_lines, _parquet, _workbook
 from briskit.io._layout import is_empty_row
 
@@ -80,12 +82,13 @@ def read_table(
     [('01234', 1250.5), ('20003', 980.0)]
     """
     raw = read_raw(path, sep=sep, encoding=encoding, sheet=sheet)
-    columns = settle_columns(raw, kinds=kinds, date_format=date_format)
-    parsed = parse_columns(raw, columns)
-    warn_of_strays(columns)
+    cells = as_table(raw)
+    columns = settle_columns(cells, kinds=kinds, date_format=date_format)
+    triples = zip(parse_columns(cells, columns), raw, columns, strict=True)
     table = pl.DataFrame(
-        {column.name: _natural_type(parsed[column.name], raw[column.name], column) for column in columns}
+        {column.name: _natural_type(unnamed(parsed), unnamed(text), column) for parsed, text, column in triples}
     )
+    warn_of_strays(columns)
     if raw.width > 1 and _format_of(Path(path).expanduser()) in (_Format.DELIMITED, _Format.WORKBOOK):
         return table.filter(~is_empty_row(raw))
     return table
@@ -99,7 +102,7 @@ def read_raw(
     A row of empty cells inside the table stays, so that results line up with the rows of a spreadsheet. Empty rows
     below the table are left out, and so are blank lines, unless the table has one column.
     """
-    return pl.concat(_blocks(Path(path).expanduser(), sep, encoding, sheet, None))
+    return pl.concat(_blocks(Path(path).expanduser(), sep, encoding, sheet, None), how="diagonal")
 
 
 def read_batches(
@@ -137,7 +140,7 @@ def _blocks(
             case _Format.DELIMITED:
                 blocks = _delimited.read_blocks(path, sep, encoding)
             case _Format.JSON_LINES:
-                blocks = _json_lines.read_blocks(path, encoding)
+                blocks = _json_lines.read_blocks(path, encoding, same_columns=block_rows is not None)
             case _Format.ARFF:
                 blocks = _arff.read_blocks(path, encoding)
             case _Format.PARQUET:

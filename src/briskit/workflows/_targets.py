@@ -13,7 +13,7 @@ from sklearn.exceptions import DataConversionWarning
 from briskit._errors import InputError
 from briskit._table import Column, Kind, encode_labels
 from briskit._table.cells import Cells
-from briskit._table.parsing import encode_cells
+from briskit._table.parsing import encode_cells, in_any_spelling
 from briskit._table.survey import Survey
 from briskit._table.tables import as_array, as_frame, as_series
 from briskit._table.values import NUMBER_GAPS, fold, quote, spell
@@ -162,7 +162,8 @@ class Quantity:
 
     def encode(self, cells: Cells, first_row: int = 0) -> np.ndarray:
         """Floats: NaN for a gap."""
-        values = encode_cells(cells, self.column, first_row).astype(np.float64)
+        values = in_any_spelling(lambda columns: encode_cells(cells, columns[0], first_row), [self.column], [cells])
+        values = values.astype(np.float64)
         if np.isinf(values).any():
             row = first_row + int(np.isinf(values).argmax()) + 1
             raise InputError(f"Row {row} of the target {self.name!r} holds infinity. Correct or empty that cell.")

@@ -1,12 +1,15 @@
 """Scoring a saved model on a table's file that holds the true answers."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.base import is_classifier
 
 from briskit._errors import InputError
+from briskit._table import Kind, parse_columns
 from briskit._table.cells import Cells
 from briskit._table.settling import settle_number
 from briskit.workflows._targets import Classes, Quantity, Target, target_cells
@@ -29,9 +32,8 @@ def evaluate_file(model_path: Path, source: Source, *, target: str | None = None
         if target is None:
             batch = in_training_case(batch, [name, *input_names(model)])
         name = source.find_column(name, batch.columns, "of true answers (--target)")
-        cells = target_cells(batch[name], "evaluate")
-        reading = reading or _reading_for(model, cells)
-        y = reading.encode(cells, first_row)
+        reading = reading or _reading_for(model, target_cells(batch[name], "evaluate"))
+        y = reading.encode(_true_answers(model, batch, name, first_row), first_row)
         truths.append(y[~np.isnan(y)])
         answers.append(answer_batch(model, batch, first_row)[~np.isnan(y)])
         n_rows += len(y)
@@ -55,6 +57,15 @@ def evaluate_file(model_path: Path, source: Source, *, target: str | None = None
                 "The model learned from just as many rows. If these are those, the scores flatter it."
             )
     return result
+
+
+def _true_answers(model: Any, batch: pl.DataFrame, name: str, first_row: int) -> Cells:
+    """Quantities are parsed beside the inputs, which may show how their 1.250 is meant."""
+    if isinstance(model, AutoModel) and isinstance(model._target, Quantity):
+        others = set(batch.columns) - {name}
+        inputs = [each for each in model._features.used.columns if each.kind is Kind.NUMBER and each.name in others]
+        batch = parse_columns(batch, [replace(model._target.column, name=name), *inputs], first_row=first_row)
+    return target_cells(batch[name], "evaluate")
 
 
 def _reading_for(model: Any, cells: Cells) -> Target:

@@ -12,6 +12,7 @@ import polars as pl
 from briskit._errors import InputError
 from briskit._runtime import report_progress
 from briskit._table import Kind
+from briskit._table.cells import unnamed
 from briskit._table.numbers import TRUTH_VALUE
 from briskit._table.parsing import encode_cells
 from briskit._table.survey import Survey
@@ -66,9 +67,7 @@ def fit_file(
     if chosen:
         parameters["metric"] = chosen.name
     if classify:
-        model = AutoClassifier(pos_label=positive, **parameters).fit(
-            X, _as_labels(y.alias("")).alias(target)
-        )  # Polars takes ^a$ for a pattern
+        model = AutoClassifier(pos_label=positive, **parameters).fit(X, _as_labels(unnamed(y)).alias(target))
     elif positive is None:
         model = AutoRegressor(**parameters).fit(X, y)
     else:
