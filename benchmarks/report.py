@@ -80,9 +80,9 @@ Python {platform.python_version()}; {", ".join(versions)}.
 - Each fit has a new process and is warmed up on a few rows. A time is the median of calls repeated for about
   {REPEAT_SECONDS} s; a call of over {2 * REPEAT_SECONDS:g} s runs once. On short work a peer gets the faster of one
   thread and all.
-- Input is float64. On a real table briskit gets the Polars frame with its text, unless the row says "array". Peers get
-  ordinal codes made beforehand, and scikit-learn-intelex also gets gaps filled by medians, since it would otherwise
-  fall back to scikit-learn. A fallback fails the trial.
+- Every library gets the same float64 array, with a real table's text as ordinal codes. Where a row says "as it is",
+  briskit alone gets the Polars frame with its text, and its time includes encoding it. scikit-learn-intelex gets gaps
+  filled by medians, since it would otherwise fall back to scikit-learn. A fallback fails the trial.
 - Error is the share misclassified or the RMSE on held-out rows, which batch prediction also uses: a quarter of a real
   table, or up to 100,000 more generated rows. The seed sets both the split and the model.
 - Memory is the rise of the resident set during the fit. Compile is the first use of the estimator with an empty cache,

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 import sklearn.tree
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from briskit import tree
@@ -10,7 +11,11 @@ from briskit import tree
 def test_a_drawn_tree_has_the_boxes_that_scikit_learn_draws():
     X = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
     ours, theirs = (
-        module.plot_tree(module.DecisionTreeRegressor(max_depth=2).fit(X, X[:, 0]), ax=Figure().subplots(), filled=True)
+        module.plot_tree(
+            module.DecisionTreeRegressor(max_depth=2).fit(X, X[:, 0]),
+            ax=FigureCanvasAgg(Figure()).figure.subplots(),
+            filled=True,
+        )
         for module in (tree, sklearn.tree)
     )
     assert [box.get_text() for box in ours] == [box.get_text() for box in theirs]

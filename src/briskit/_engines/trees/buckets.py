@@ -33,8 +33,8 @@ def load_ranks(g: Growth, first: int) -> int:
     """Fill `batch.keys` with the ranks of `batch.n_loaded` rows, `batch.row_step` apart."""
     batch, columns = g.batch, g.columns
     rows, step, keys, n_lanes = tail(g.node.rows, first), batch.row_step, batch.keys, batch.n_lanes
-    ranks, stride, gap = columns.ranks, columns.rank_row_stride, columns.rank_gap
-    offsets = where(lane_numbers() < n_lanes, load(batch.columns, 0), batch.columns[0]) * columns.rank_column_stride
+    ranks, stride, gap = columns.ranks, columns.n_columns * columns.rank_width, columns.rank_gap
+    offsets = where(lane_numbers() < n_lanes, load(batch.columns, 0), batch.columns[0]) * columns.rank_width
     for i in range(batch.n_loaded):
         store(keys, i * WIDTH, gather(tail(ranks, rows[i * step] * stride), offsets, n_lanes) & gap)
     if columns.has_gaps:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from briskit._engines.trees.ranks import rank_columns
 from briskit._engines.trees.state import CATEGORICAL, WITH_GAPS, Columns
-from briskit._runtime import run_tasks
 
 _CELLS_IN_A_TASK = 1 << 16
 
@@ -29,11 +29,11 @@ def prepare_columns(X: Any, n_levels: NDArray[np.int64], *, ranked: bool, n_thre
             column_codes[:] = np.fmin(X[:, column], n_levels[column])
         columns.codes, columns.most_levels = codes, int(n_levels.max()) + 2
         columns.code_starts = (np.cumsum(n_levels > 0) - 1) * n_rows
+        columns.kinds[categorical] = CATEGORICAL
     if ranked:
-        _rank_columns(columns, X, n_levels, n_threads)
+        rank_columns(columns, X, n_threads)
     elif np.isnan(X.min()):
-        columns.kinds[np.isnan(X.min(axis=0))] = WITH_GAPS
-    columns.kinds[categorical] = CATEGORICAL
+        columns.kinds[np.isnan(X.min(axis=0)) & (n_levels == 0)] = WITH_GAPS
     columns.has_gaps = WITH_GAPS in columns.kinds
     return columns
 
@@ -63,65 +63,3 @@ def _prepare_sparse(columns: Columns, X: Any) -> None:
     gaps = np.flatnonzero(np.isnan(values))
     columns.kinds[np.searchsorted(starts, gaps, side="right") - 1] = WITH_GAPS
     columns.has_gaps, columns.is_sparse = len(gaps) > 0, True
-
-
-def _rank_columns(columns: Columns, X: np.ndarray, n_levels: NDArray[np.int64], n_threads: int) -> None:
-    """Rows are stored together, so that a deep node finds all its columns in the same few cache lines."""
-    n_rows, n_columns = X.shape
-    width = max(2, (max(n_rows, columns.most_levels).bit_length() + 7) // 8)
-    gap = min(256**width, 2**31) - 1
-    ranks = np.zeros(n_rows * n_columns * width + 4, np.uint8)  # a kernel reads four bytes for each rank
-    strides = (n_columns * width, width)
-    columns.ranks, columns.rank_gap = ranks, gap
-    columns.rank_row_stride, columns.rank_column_stride = strides
-    low_halves = np.ndarray(X.shape, "<u2", ranks, 0, strides)
-    high_halves = np.ndarray(X.shape, "<u2" if width == 4 else "u1", ranks, 2, strides)
-    step, numeric = max(1, _CELLS_IN_A_TASK // n_rows), np.flatnonzero(n_levels == 0)
-
-    def write(chosen: NDArray[np.intp], found: NDArray[np.int32]) -> None:
-        low_halves[:, chosen] = found.T
-        if width > 2:
-            high_halves[:, chosen] = found.T >> 16
-
-    if columns.most_levels:  # a level's rank is its code
-        write(np.flatnonzero(n_levels), columns.codes)
-
-    def rank_some(task: int, _: int) -> None:
-        chosen = numeric[task * step : (task + 1) * step]
-        found, columns.n_distinct[chosen], has_gaps = dense_ranks(X.T[chosen], gap)
-        columns.kinds[chosen] = has_gaps * WITH_GAPS
-        write(chosen, found)
-
-    run_tasks(rank_some, -(-len(numeric) // step), n_threads)
-
-
-def dense_ranks(values: np.ndarray, gap: int) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.bool_]]:
-    """For each row of `values`: its items' places among its distinct values, their number, and whether any is NaN.
-
-    Sorting integers is several times faster than `argsort`, so each item's index replaces the last bits of its value.
-    """
-    values = np.ascontiguousarray(values, np.float64)
-    n_lines, length = values.shape
-    index_mask = (1 << values.size.bit_length()) - 1
-    patterns = values.view(np.int64)
-    keys = (patterns >> 63).view(np.uint64)
-    keys >>= 1
-    order = keys.view(np.int64)
-    order ^= patterns
-    order &= ~index_mask
-    order |= np.arange(values.size).reshape(values.shape)
-    order.sort()
-    order &= index_mask
-    ordered = values.take(order)
-    for line in np.flatnonzero((ordered[:, 1:] < ordered[:, :-1]).any(axis=1) | np.isnan(ordered[:, 0])):
-        mended = np.argsort(ordered[line], kind="stable")  # the lost bits mattered; this is quick on a near order
-        order[line], ordered[line] = order[line, mended], ordered[line, mended]
-
-    places = np.zeros(values.shape, np.int32)
-    np.cumsum(ordered[:, 1:] > ordered[:, :-1], axis=1, out=places[:, 1:])
-    n_distinct, has_gaps = places[:, -1] + 1, np.isnan(ordered[:, -1])
-    if has_gaps.any():
-        places[np.isnan(ordered)] = gap
-    ranks = np.empty(values.size, np.int32)
-    ranks[order.ravel()] = places.ravel()
-    return ranks.reshape(n_lines, length), n_distinct, has_gaps

@@ -13,7 +13,7 @@ from briskit._engines.trees.pruning import prune
 from briskit._engines.trees.recipe import Recipe, Training
 from briskit._engines.trees.state import Growth
 from briskit._engines.trees.tree import Tree
-from briskit._engines.trees.workspace import Job, new_growth, plan, root_frame
+from briskit._engines.trees.workspace import Job, make_room, new_growth, plan, root_frame
 from briskit._runtime import run_tasks
 
 Weights = NDArray[np.float64]
@@ -131,10 +131,5 @@ def _grow(g: Growth, job: Job, frame: NDArray[np.void], node_budget: int) -> Tre
     g.n_frames, g.node_budget, nodes.n_nodes = 1, node_budget, 0
     g.next_frame, g.n_frontier, g.n_leaves = 0, 0, 1
     while not (grow_best_first if job.recipe.max_leaves else grow_depth_first)(g):
-        out_of_values = nodes.value_starts[nodes.n_nodes] + 2 * job.n_channels > len(nodes.values)
-        for name in ("values", "value_channels") if out_of_values else ("levels",):
-            full = getattr(nodes, name)
-            if len(full) >= 2**30:
-                raise MemoryError("This tree is too large. Limit it with max_depth or min_samples_leaf.")
-            setattr(nodes, name, np.concatenate([full, np.empty_like(full)]))
+        make_room(g, job)
     return Tree.copy_of(nodes, job.n_channels, has_levels=job.columns.most_levels > 0)

@@ -24,7 +24,7 @@ NO_ROOM = -1
 
 @kernel
 def grow_depth_first(g: Growth) -> bool:
-    """Grow the frames on the stack, up to the node budget. False asks for longer value arrays, and another call."""
+    """Grow the frames on the stack, up to the node budget. False asks for longer buffers, and another call."""
     while g.n_frames and g.tree.n_nodes < g.node_budget and not is_set(g.stop):
         g.n_frames -= 1
         if call(g.grow_node, g, g.n_frames) == NO_ROOM:
@@ -78,6 +78,8 @@ def grow_node(g: Growth, frame_index: int) -> int:
     frame, index = g.frames[frame_index], tree.n_nodes
     start, end, depth = frame.start, frame.end, frame.depth
     n_values, n_levels = tree.value_starts[index], 0
+    if index + 2 > size(tree.splits) or g.n_frames + 2 > size(g.frames):
+        return NO_ROOM
     if n_values + 2 * (rules.n_classes + rules.n_targets) > size(tree.values):
         return NO_ROOM
     if g.order_levels:

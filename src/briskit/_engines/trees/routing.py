@@ -1,6 +1,7 @@
 """Sending a node's rows to its children. Each routine returns the number that went left."""
 
 from math import inf
+from typing import Any
 
 from briskit._engines.trees.state import FLAG_BITS, GAPS_FIRST, Columns, Growth
 from briskit._runtime.jit import inlined, routine
@@ -41,6 +42,17 @@ def between(below: float, above: float) -> float:
 
 
 @inlined
+def _store_both(span: Any, lanes: Any, places: tuple[int, int, int, int, int]) -> None:
+    left, right, left_lanes, right_lanes, n_waiting = places
+    if n_waiting >= 2 * WIDTH:  # the lanes that do not belong land where later rows will overwrite them
+        store(span, left, lanes)
+        store(span, right, lanes)
+    else:
+        store_where(span, left, lanes, left_lanes)
+        store_where(span, right, lanes, right_lanes)
+
+
+@inlined
 def move_rows(g: Growth, first: int, n_left: int, go_left: int) -> int:
     """Move eight rows from `first` on, by the bits of `go_left`, and return the new number on the left.
 
@@ -52,22 +64,12 @@ def move_rows(g: Growth, first: int, n_left: int, go_left: int) -> int:
     count = smaller(n_waiting, WIDTH)
     go_left &= (1 << count) - 1
     left, right, n_more = node.spare + n_left, node.spare + n_left + n_waiting - WIDTH, count_bits(go_left)
-    rows, labels = partitioned(load(node.rows, first), go_left), partitioned(load(node.labels, first), go_left)
-    masses = partitioned(load(node.masses, first), go_left)
-    all_rows, all_labels, all_masses = g.rows, g.labels, g.masses
-    if n_waiting >= 2 * WIDTH:  # the lanes that do not belong land where later rows will overwrite them
-        for at in (left, right):
-            store(all_rows, at, rows)
-            store(all_labels, at, labels)
-            store(all_masses, at, masses)
-        return n_left + n_more
     left_lanes, right_lanes = (1 << n_more) - 1, _ALL_LANES ^ _ALL_LANES >> (count - n_more)
-    store_where(all_rows, left, rows, left_lanes)
-    store_where(all_rows, right, rows, right_lanes)
-    store_where(all_labels, left, labels, left_lanes)
-    store_where(all_labels, right, labels, right_lanes)
-    store_where(all_masses, left, masses, left_lanes)
-    store_where(all_masses, right, masses, right_lanes)
+    places = (left, right, left_lanes, right_lanes, n_waiting)
+    _store_both(g.rows, partitioned(load(node.rows, first), go_left), places)
+    _store_both(g.masses, partitioned(load(node.masses, first), go_left), places)
+    if g.rules.n_classes:
+        _store_both(g.labels, partitioned(load(node.labels, first), go_left), places)
     return n_left + n_more
 
 
@@ -76,7 +78,7 @@ def route_by_rank(g: Growth, _: int) -> int:
     """Also finds the nearest row on either side of the cut, and leaves the pair where the threshold will be."""
     node, best, columns = g.node, g.best, g.columns
     rows, n_rows, gap = node.rows, node.n_rows, columns.rank_gap
-    ranks, stride = tail(columns.ranks, best.column * columns.rank_column_stride), columns.rank_row_stride
+    ranks, stride = tail(columns.ranks, best.column * columns.rank_width), columns.n_columns * columns.rank_width
     gap_rank, cut = where(best.variant == GAPS_FIRST, -1, gap), smaller(best.last_left_rank, gap - 1)
     n_left, gaps, below, above = 0, 0, int64_lanes(-_FAR), int64_lanes(_FAR)
     for i in range(0, n_rows, WIDTH):

@@ -75,8 +75,7 @@ class Columns(Struct):
     # Each value's place among its column's distinct values, in as few bytes as it takes. All ones is a gap.
     ranks: Bytes
     rank_gap: int
-    rank_row_stride: int
-    rank_column_stride: int
+    rank_width: int
     n_distinct: Int32s
     # Categorical columns, one after another. A gap is one more level, the last.
     codes: Int32s

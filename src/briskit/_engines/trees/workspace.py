@@ -43,6 +43,7 @@ from briskit._runtime.lanes import WIDTH
 from briskit._runtime.structs import aligned
 
 _UNLIMITED = 2**62
+_FIRST_NODES, _FIRST_FRAMES = 1 << 16, 128  # these buffers double when they are full
 
 
 class Job(NamedTuple):
@@ -178,15 +179,12 @@ def _routines(columns: Columns, rules: Rules, recipe: Recipe) -> dict[str, Any]:
 
 
 def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
-    """One thread's memory. Threads that grow parts of one tree share the rows `rows_of` the first.
-
-    Buffers are sized for the worst case, but the system only backs the pages that are touched.
-    """
+    """One thread's memory. Threads that grow parts of one tree share the rows `rows_of` the first."""
     columns, rules, recipe, n_rows = job.columns, job.rules, job.recipe, len(job.labels)
     counts_rows = rules.min_leaf_rows > 1
     n_streams = rules.n_targets + counts_rows + 1
     n_channels = max(rules.n_classes, 1) + n_streams + 1
-    n_levels, n_nodes = columns.most_levels, 2 * n_rows
+    n_levels, n_nodes = columns.most_levels, min(2 * n_rows, _FIRST_NODES)
     node = Node(channel_of=aligned(n_channels, np.int64), totals=aligned(n_channels, np.int64))
     node.means, node.target_scale = aligned(n_channels, np.float64), 1.0
     if rules.n_targets:
@@ -201,7 +199,7 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
         batch.values = aligned(min(n_rows, random_cuts.MOST_LOADED) * WIDTH, np.float64)
     else:
         batch.keys, batch.slots = aligned(2 * TILE_ROWS * WIDTH, np.int32).reshape(2, -1)
-    n_values = n_rows * max(1, rules.n_targets) + 2 * job.n_channels
+    n_values = n_nodes // 2 + 2 * job.n_channels
     tree = Nodes(
         splits=np.empty(n_nodes, SPLIT),
         statistics=np.empty(n_nodes, STATISTICS),
@@ -222,7 +220,7 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
         for name in ("rows", "labels", "masses", "entries", "streams"):
             setattr(g, name, getattr(rows_of, name))
     g.stream_length, g.words = n_rows, g.entries.view(np.int64)
-    g.frames = np.empty(n_nodes + 1, FRAME)
+    g.frames = np.empty(_FIRST_FRAMES, FRAME)
     g.column_order, g.swaps = aligned(2 * columns.n_columns, np.int64).reshape(2, -1)
     g.column_order[:] = np.arange(columns.n_columns)
     g.carried, g.remainder = aligned(2 * n_channels, np.int64).reshape(2, -1)
@@ -238,7 +236,7 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
         g.level_masses, g.level_targets = aligned(2 * n_levels, np.int64).reshape(2, -1)
         batch.slot_levels, batch.level_copies = aligned(MOST_SLOTS, np.int32), aligned(MOST_SLOTS, np.int64)
         g.best.levels = aligned(n_levels, np.int32)
-        tree.level_starts, tree.levels = np.zeros(n_nodes, np.int32), np.empty(n_rows + n_levels, np.int32)
+        tree.level_starts, tree.levels = np.zeros(n_nodes, np.int32), np.empty(n_nodes + n_levels, np.int32)
     if columns.is_sparse:
         g.stamps = np.zeros(columns.n_columns, np.int64)
         g.places, g.sides = np.zeros(n_rows, np.int32), np.empty(n_rows + WIDTH, np.uint8)
@@ -246,6 +244,26 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
         g.target_ranks, g.sorted_targets = np.empty(rules.targets.shape, np.int32), np.empty(rules.targets.shape)
         g.fenwick, g.cut_gains = np.empty(n_rows + 1, ENTRY), np.empty(n_rows)
     return g
+
+
+def make_room(g: Growth, job: Job) -> None:
+    """Double whichever buffers are too short for one more node."""
+    tree, n_levels = g.tree, job.columns.most_levels
+    needs = [
+        (g, ["frames"], g.n_frames + 2),
+        (tree, ["splits", "statistics", "value_starts", *["level_starts"] * bool(n_levels)], tree.n_nodes + 2),
+        (tree, ["values", "value_channels"], int(tree.value_starts[tree.n_nodes]) + 2 * job.n_channels),
+    ]
+    if n_levels:
+        needs.append((tree, ["levels"], int(tree.level_starts[tree.n_nodes]) + n_levels))
+    for struct, names, needed in needs:
+        if needed >= 2**31 - 1:
+            raise MemoryError("This tree is too large. Limit it with max_depth or min_samples_leaf.")
+        for name in names:
+            if len(full := getattr(struct, name)) < needed:
+                longer = np.empty(min(2 * len(full), 2**31 - 1), full.dtype)
+                longer.view(np.uint8)[: full.nbytes] = full.view(np.uint8)
+                setattr(struct, name, longer)
 
 
 def root_frame(n_samples: int, seed: int) -> NDArray[np.void]:
