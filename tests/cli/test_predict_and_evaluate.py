@@ -91,7 +91,15 @@ def test_a_file_with_decimal_commas_gives_the_same_results(run, tmp_path):
         assert other == clean
 
 
-def test_names_and_labels_are_never_taken_for_patterns(run, tmp_path):
+def test_a_last_row_that_fits_both_decimal_marks_is_read_like_the_others(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("briskit.workflows.files._BATCH_ROWS", 4)
+    (tmp_path / "train.csv").write_text("size,kind\n" + "".join(f"{n}.5,{'ab'[n > 20]}\n" for n in range(40)))
+    (tmp_path / "new.csv").write_text("size;note\n" + "1,5;x\n" * 4 + "1,250;x\n")
+    assert run("fit train.csv --target kind").status == 0
+    assert run("predict train.brisk new.csv").out.split() == ["prediction", *"aaaaa"]
+
+
+def test_names_are_never_taken_for_patterns(run, tmp_path):
     def results(*names):
         cells = [
             f"{step % 7}.5,{'uv'[step % 2]},{step % 3},{'' if step == 5 else step % 7 * 9},k" for step in range(40)

@@ -62,8 +62,10 @@ class StandardOutput:
     def write(self, content: bytes) -> None:
         if sys.stdout.isatty():
             sys.stdout.write(inert(content.decode(), spare="\n"))
-        else:
-            sys.stdout.buffer.write(content)
+            return
+        rest = memoryview(content)
+        while rest:  # an unbuffered stream may take only a part, and reports the fault at the next write
+            rest = rest[sys.stdout.buffer.write(rest) :]
 
 
 @contextmanager

@@ -42,7 +42,8 @@ class Source:
         width = getattr(model, "n_features_in_", 1) + len(getattr(model, "classes_", ()))
         size = max(1, min(_BATCH_ROWS, _BATCH_CELLS // width))
         done = 0
-        for batch in read_batches(self.path, sep=self.sep, encoding=self.encoding, sheet=self.sheet, batch_rows=size):
+        batches = read_batches(self.path, sep=self.sep, encoding=self.encoding, sheet=self.sheet, batch_rows=size)
+        for batch in _without_short_end(batches):
             with progress_to(lambda *_: None):
                 yield done, batch
             done += batch.height
@@ -58,6 +59,18 @@ class Source:
         else:
             advice = f"Its columns are {', '.join(map(repr, names[:20]))}{', ...' if names[20:] else '.'}"
         raise InputError(f"{self.path} has no column {name!r} {purpose}. {advice}")
+
+
+def _without_short_end(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The last rows join the batch before them: alone, they may be too few to show the file's decimal mark."""
+    held = next(batches)
+    for batch in batches:
+        if batch.height < held.height:
+            held = pl.concat([held, batch])
+        else:
+            yield held
+            held = batch
+    yield held
 
 
 def load_fitted(path: Path) -> Any:
