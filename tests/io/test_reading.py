@@ -350,3 +350,14 @@ def test_real_arff_files_equal_scipys_reading(data_dir, name):
     assert read_table(data_dir / "weka" / f"{name}.arff").rows() == [
         tuple(None if cell == "?" or cell != cell else cell for cell in row) for row in rows
     ]
+
+
+@pytest.mark.parametrize("title", ["", "Bericht 2024\n\n"])
+def test_semicolons_win_where_every_name_and_cell_has_a_comma(tmp_path, title):
+    (tmp_path / "t.csv").write_text(f"{title}Gewicht, kg;Preis, EUR\n1,5;2,5\n3,25;4,75\n7,5;1,5\n")
+    assert read_table(tmp_path / "t.csv").row(1, named=True) == {"Gewicht, kg": 3.25, "Preis, EUR": 4.75}
+
+
+def test_semicolons_inside_the_cells_of_a_comma_file_stay_there(tmp_path):
+    (tmp_path / "t.csv").write_text("n,tags,m\n1,a;b,3\n2,c;d,4\n3,e;f,5\n")
+    assert read_table(tmp_path / "t.csv").row(0) == (1, "a;b", 3)

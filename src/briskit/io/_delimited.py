@@ -92,6 +92,9 @@ def _sniff(sample: str, sep: str | None) -> _Dialect:
             raise InputError(f"The separator must be one character, such as ',' or ';', or the word tab; not {sep!r}.")
     found = clevercsv.Sniffer().sniff(sample.replace("\0", ""), list(sep or ",;\t|"))
     separator = sep or (found and found.delimiter) or ","
+    if separator == "," != sep:  # "Weight, kg;Price, EUR" over "1,5;2,5" fits both, but nobody means the comma
+        widths = {len(record) for record in _head_records(_Dialect(";"), re.findall(".*,.*", sample)[:20])}
+        separator = ";" if len(widths) == 1 and widths != {1} else ","
     has_bare_quotes = found is not None and found.quotechar != '"' and '"' in sample
     return _Dialect(separator, quoted=not (separator == "\t" and has_bare_quotes))  # many TSV files know no quoting
 
