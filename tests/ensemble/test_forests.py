@@ -7,6 +7,7 @@ from sklearn.metrics import balanced_accuracy_score, r2_score, roc_auc_score
 
 import briskit
 from briskit.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+from briskit.tree import DecisionTreeClassifier
 
 FORESTS = [RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor]
 
@@ -256,3 +257,57 @@ def test_verbose_progress_goes_to_standard_error(capsys):
     RandomForestRegressor(verbose=1).fit(X, X[:, 0])
     printed = capsys.readouterr()
     assert not printed.out and printed.err.endswith("100 of 100\n")
+
+
+@pytest.mark.parametrize("learner", [DecisionTreeClassifier, RandomForestClassifier, ExtraTreesClassifier])
+@pytest.mark.parametrize(("n_levels", "n_rows", "n_classes"), [(1000, 10_000, 10), (200, 5000, 50)])
+def test_a_many_level_column_that_tells_many_classes_is_used(learner, n_levels, n_rows, n_classes):
+    random = np.random.default_rng(0)
+    codes = random.integers(n_levels, size=2 * n_rows)
+    frame = pl.DataFrame(random.normal(size=(2 * n_rows, 3))).with_columns(
+        pl.Series("c", [f"c{code}" for code in codes])
+    )
+    y = random.integers(n_classes, size=n_levels)[codes]
+    assert learner(random_state=0).fit(frame[:n_rows], y[:n_rows]).score(frame[n_rows:], y[n_rows:]) > 0.98
+
+
+@pytest.mark.parametrize("model", [DecisionTreeClassifier(max_depth=4), RandomForestClassifier(30, min_samples_leaf=5)])
+def test_weights_do_not_make_a_many_level_column_of_noise_look_good(model):
+    random = np.random.default_rng(0)
+    y = random.random(40_000) < 0.02
+    plain = pl.DataFrame({"x": random.normal(size=40_000) + 1.8 * y})
+    noisy = plain.with_columns(pl.Series("c", [f"c{code}" for code in random.integers(3000, size=40_000)]))
+    model = briskit.clone(model).set_params(class_weight="balanced", random_state=0)
+    without, with_noise = (
+        roc_auc_score(y[20_000:], model.fit(frame[:20_000], y[:20_000]).predict_proba(frame[20_000:])[:, 1])
+        for frame in (plain, noisy)
+    )
+    assert with_noise > without - 0.01
+    assert model.feature_importances_[1] < 0.2
+
+
+def test_weights_too_small_to_hold_still_count_as_rows():
+    frame = pl.DataFrame({"c": [f"c{row % 20}" for row in range(500)]})
+    model = ExtraTreesRegressor(3).fit(frame, np.arange(500) % 20, np.where(np.arange(500) % 2, 1e-300, 1e100))
+    np.testing.assert_array_equal(model.predict(frame), np.arange(500) % 20)
+
+
+def test_shuffling_a_mostly_zero_column_costs_twice_its_variance():
+    X = sparse.random_array((6000, 3), density=0.05, data_sampler=lambda size: np.ones(size), rng=0)
+    model = RandomForestRegressor(20, oob_importances=True, random_state=0).fit(X, X @ np.array([2, 0, 1]))
+    np.testing.assert_allclose(model.oob_importances_, 2 * X.toarray().var(axis=0) * [4, 0, 1], rtol=0.1)
+
+
+def test_forests_of_other_classes_cannot_be_merged(table):
+    X, y = table
+    model = RandomForestClassifier(2).fit(X, y)
+    model.estimators_ += RandomForestClassifier(2).fit(X, y + 1).estimators_
+    with pytest.raises(ValueError, match="categories and classes"):
+        model.predict(X)
+
+
+def test_a_model_that_could_not_be_loaded_is_not_saved(table, tmp_path):
+    with pytest.raises(ValueError, match="'max_features' parameter"):
+        briskit.save(RandomForestRegressor(2).fit(*table).set_params(max_features="auto"), tmp_path / "m.brisk")
+    with pytest.raises(ValueError, match="Fit it afresh"):
+        RandomForestRegressor(2, keep_targets=True, warm_start=True).fit(*table).set_params(n_estimators=3).fit(*table)

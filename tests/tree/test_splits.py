@@ -188,6 +188,8 @@ def test_the_tree_arrays_are_those_of_scikit_learn(criterion, n_outputs):
     np.testing.assert_array_equal(ours.tree_.compute_node_depths(), theirs.tree_.compute_node_depths())
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_)
     np.testing.assert_array_equal(ours.apply(X), theirs.apply(X))
+    np.testing.assert_allclose(ours.tree_.predict(X), theirs.tree_.predict(X))
+    assert (ours.tree_.decision_path(X) != theirs.tree_.decision_path(X)).nnz == 0
     np.testing.assert_array_equal(ours.decision_path(X).toarray(), theirs.decision_path(X).toarray())
 
 

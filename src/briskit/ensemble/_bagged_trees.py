@@ -190,6 +190,8 @@ class Forest(TreeModel, _Size):
         same_classes = all(map(np.array_equal, examples.classes, self._classes))
         if not same_classes or examples.targets.y.shape[1] != self.n_outputs_:
             raise InputError("With warm_start, y must have the same outputs and classes as before.")
+        if getattr(self, "keep_targets", False):  # the old trees' leaves might hold none of the new rows
+            raise InputError("warm_start cannot add to a forest with keep_targets=True. Fit it afresh.")
         if self.n_estimators == len(self):
             warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3)
 
@@ -200,7 +202,7 @@ class Forest(TreeModel, _Size):
         fitted._adopt(self._schema, [np.arange(len(each), dtype=np.float64) for each in self._classes], self.n_outputs_)
         for tree, seed in zip(trees, seeds, strict=True):
             members.append(member := object.__new__(self._member))
-            member.__dict__.update(vars(fitted), random_state=seed)
+            member.__dict__.update(vars(fitted), random_state=seed, _forest_classes=self._classes)
             member._adopt_tree(tree)
         self.estimators_, self._sampling = members, sampling
         self._last_predictor: Predictor = Predictor([member.tree_._tree for member in members])
@@ -216,13 +218,15 @@ class Forest(TreeModel, _Size):
     def _check_members(self) -> None:
         def fits(member: SingleTree) -> bool:
             same_columns = member._schema is self._schema or member._schema == self._schema
-            return same_columns and member.tree_._tree.n_channels == self._n_channels()
+            classes = getattr(member, "_forest_classes", member._classes)
+            same_outputs = (len(classes), member.n_outputs_) == (len(self._classes), self.n_outputs_)
+            return same_columns and same_outputs and all(map(np.array_equal, classes, self._classes))
 
         if not (self.estimators_ and all(map(fits, self))):
             raise InputError("estimators_ must hold trees grown on the forest's columns, categories and classes.")
 
     def _judge_out_of_bag(self, examples: Examples) -> None:
-        X = examples.X if isinstance(examples.X, np.ndarray) else examples.X.tocsr()
+        X = examples.by_rows()
         trees, seeds = self._last_predictor.trees, [member.random_state for member in self]
         counted, bootstrap, n_threads = self._sampling.rows(), self._sampling.bootstrap(), count_threads(self.n_jobs)
         assert bootstrap is not None
@@ -257,7 +261,7 @@ class Forest(TreeModel, _Size):
     def _fitted_state(self) -> dict[str, Any]:
         return super()._fitted_state() | {
             "trees": pack_trees(self._predictor().trees),
-            "seeds": np.array([member.random_state for member in self], np.int64),
+            "seeds": np.array([each.random_state if isinstance(each.random_state, Integral) else 0 for each in self]),
             "sampling": self._sampling._asdict(),
             "out_of_bag": {name: getattr(self, name) for name in _OUT_OF_BAG_RESULTS if hasattr(self, name)},
         }

@@ -68,7 +68,7 @@ class _ForestRegressor(Regresses, Forest):
     def _after_fit(self, examples: Examples) -> None:
         self._leaf_members: LeafMembers | None = None
         if self.keep_targets:
-            X = examples.X if isinstance(examples.X, np.ndarray) else examples.X.tocsr()
+            X = examples.by_rows()
             weights = np.ones(X.shape[0]) if examples.weights is None else examples.weights
             predictor = self._predictor()
             self._leaf_members = LeafMembers(examples.targets.y, weights, predictor.leaves(X, self.n_jobs), predictor)
@@ -115,6 +115,7 @@ class RandomForestClassifier(_ForestClassifier):
         Multiplies each row's weight. "balanced_subsample" balances each tree's own sample.
     oob_score : bool or callable
         Score each row by the trees that did not draw it: by accuracy, or by `oob_score(y_true, y_predicted)`.
+        As in scikit-learn, those are positions in `classes_`.
     oob_importances : bool
         Measure how much shuffling each column raises each tree's error on the rows that it did not draw.
     n_jobs : int or None
@@ -122,7 +123,7 @@ class RandomForestClassifier(_ForestClassifier):
     verbose : int
         Print progress to standard error.
     warm_start : bool
-        Keep the trees already grown, and add to them.
+        Keep the trees already grown, and add to them. The columns, categories and classes stay those of the first fit.
 
     The other parameters are those of `briskit.tree.DecisionTreeClassifier`.
 

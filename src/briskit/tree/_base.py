@@ -39,6 +39,10 @@ class Examples(NamedTuple):
     classes: list[np.ndarray]
     weights: NDArray[np.float64] | None
 
+    def by_rows(self) -> Matrix:
+        """`X` as prediction reads it."""
+        return self.X if isinstance(self.X, np.ndarray) else self.X.tocsr()
+
     def training(self) -> Training:
         return Training(self.X, self.schema.n_levels, self.targets, self.weights)
 
@@ -172,6 +176,7 @@ class TreeModel(MultiOutputMixin, Estimator):
             self.n_classes_ = len(classes[0]) if n_outputs == 1 else [len(each) for each in classes]
 
     def _fitted_state(self) -> dict[str, Any]:
+        self._check_parameters()  # or the file could not be loaded
         return {"schema": self._schema.to_state(), "classes": self._classes, "n_outputs": self.n_outputs_}
 
     def _restore(self, state: dict[str, Any]) -> None:

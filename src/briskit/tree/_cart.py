@@ -51,7 +51,7 @@ class SingleTree(TreeModel):
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """The number of the leaf that each row ends in."""
         X = self._encode(X)
-        return self._predictor().leaves(X, n_jobs=None)[:, 0].astype(np.intp)
+        return self.tree_.leaves_of(X)
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse (rows, nodes) matrix with a 1 for each node that a row passes through."""

@@ -11,7 +11,7 @@ from scipy import sparse
 from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.state import GAPS_GO_LEFT, IS_CATEGORICAL
 from briskit._engines.trees.tree import Tree
-from briskit._table import Schema
+from briskit._table import Matrix, Schema
 
 _NO_CHILD, _UNDEFINED = -1, -2
 
@@ -111,6 +111,22 @@ class TreeStructure:
     def compute_feature_importances(self, normalize: bool = True) -> NDArray[np.float64]:
         decreases = self._tree.impurity_decreases(self.n_features)
         return decreases / decreases.sum() if normalize and decreases.any() else decreases
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """The number of the leaf that each row ends in."""
+        return self.leaves_of(self._schema.encode(X, "tree_"))
+
+    def decision_path(self, X: Any) -> Any:
+        """A sparse (rows, nodes) matrix with a 1 for each node that a row passes through."""
+        return self.paths_to(self.apply(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The `value` of each row's leaf."""
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def leaves_of(self, encoded: Matrix) -> NDArray[np.intp]:
+        return self._predictor.leaves(encoded, n_jobs=None)[:, 0].astype(np.intp)
 
     def paths_to(self, leaves: np.ndarray) -> Any:
         """A sparse (rows, nodes) matrix with a 1 for each node from the root to the row's leaf."""

@@ -27,4 +27,4 @@ def test_ranks_are_those_of_numpy_unique(n_rows):
         distinct, expected = np.unique(values, return_inverse=True)
         np.testing.assert_array_equal(ranks[:, column], np.where(np.isnan(values), columns.rank_gap, expected))
         assert columns.n_distinct[column] == max(1, np.count_nonzero(~np.isnan(distinct)))
-        assert (columns.kinds[column] == WITH_GAPS) == np.isnan(values).any()
+        assert (columns.kinds[column] == WITH_GAPS) == (np.isnan(values).any() and len(distinct) > 1)

@@ -177,7 +177,7 @@ def search_by_range(g: Growth, _: int) -> int:
         call(g.add_rows, g, start)
 
     if batch.categorical:
-        call(g.order_slots, g, batch.categorical & ~batch.ordered & live)
+        call(g.order_slots, g, batch.categorical & bits(few) & live)
     lane = call(g.choose, g, live | coarse << WIDTH)
     if lane < 0:
         return lane

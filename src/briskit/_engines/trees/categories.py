@@ -1,50 +1,93 @@
 """Subset splits. Each node sorts the levels present by their mean target; the searches then treat them as numbers.
 
 For two classes or one numeric target the best subset is one of those cuts (Fisher, 1958; Breiman and others, 1984).
-With more, each class or target gives an order of its own, as a variant.
+With more, several orders are tried, as variants.
 """
+
+from math import sqrt
 
 from briskit._engines.trees.growth import VARIANT_STREAM
 from briskit._engines.trees.routing import move_rows
 from briskit._engines.trees.state import (
     GAPS_GO_LEFT,
+    HALVINGS,
     HAS_MANY_LEVELS,
     IS_CATEGORICAL,
     LEVELS_IN_MASK,
-    PERFECT_GAIN,
     Growth,
 )
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import gather, take
-from briskit._runtime.lanes import WIDTH, bits, bits_as_float, lowest_bit, to_int64, where
-from briskit._runtime.random import random_below
+from briskit._runtime.lanes import WIDTH, bits, bits_as_float, larger, lowest_bit, smaller, to_int64, where
+from briskit._runtime.random import child_seed, random_below
 from briskit._runtime.structs import call, size, tail
 
-_MOST_UNPENALISED_LEVELS = 32
+_MOST_LEVELS_ON_TRUST = 32
+
+
+@routine
+def _aim_and_trust(g: Growth, lane: int) -> bool:
+    """Choose what orders the lane's levels, and say whether they are worth ordering.
+
+    That is `batch.target`; or for classes, the share of those marked in `batch.aimed`. Among four or more, the first
+    variants take a random half, which keeps the tree shallow; the others take one class, common ones more often.
+    """
+    node, batch, by_class = g.node, g.batch, g.rules.n_classes > 0
+    n_targets, variant, seed = (
+        node.end_target - node.first_target,
+        batch.variants[lane],
+        child_seed(node.seed, VARIANT_STREAM),
+    )
+    target = 0
+    if n_targets > 1 + by_class:
+        first = random_below(seed, 0, where(by_class, node.n_rows, n_targets))
+        target = ((node.channel_of[node.labels[first]] // WIDTH if by_class else first) + variant) % n_targets
+    batch.target, halves = target, n_targets > 3 and variant < HALVINGS
+    for channel in range(n_targets * by_class):
+        batch.aimed[channel] = -(channel == target)
+        if halves and channel != target and channel != (target + 1) % n_targets:
+            batch.aimed[channel] = -random_below(seed, 1 + channel * HALVINGS + variant, 2)
+    if g.columns.n_distinct[batch.columns[lane]] > _MOST_LEVELS_ON_TRUST + 1:
+        batch.trust[lane] = _trust(g, lane)
+    return batch.trust[lane] > 0
 
 
 @inlined
-def _sorting_target(g: Growth, lane: int) -> int:
-    """Which class or target orders the lane's levels. Common classes come first more often."""
+def _amount(g: Growth, i: int) -> int:
+    """What row i adds to the sum that orders the levels."""
     node = g.node
-    n_targets, by_class = node.end_target - node.first_target, g.rules.n_classes > 0
-    if n_targets == 1 + by_class:
-        return 0
-    first = random_below(node.seed, VARIANT_STREAM, where(by_class, node.n_rows, n_targets))
-    if by_class:
-        first = node.channel_of[node.labels[first]] // WIDTH
-    return (first + g.batch.variants[lane]) % n_targets
+    if g.rules.n_classes:
+        return node.masses[i] & g.batch.aimed[node.channel_of[node.labels[i]] // WIDTH]
+    return node.streams[g.batch.target * g.stream_length + i]
 
 
-@inlined
-def _sort_and_penalise(g: Growth, lane: int, n_present: int) -> None:
-    """By chance alone, k levels explain (k - 1) / (n - 1) of the loss of n rows, and an identifier all of it."""
-    batch = g.batch
-    if g.columns.n_distinct[batch.columns[lane]] > _MOST_UNPENALISED_LEVELS + 1:
-        batch.penalties[lane] = int(PERFECT_GAIN * (n_present - 1) / (g.node.n_rows - 1)) + 1
-    if batch.penalties[lane] <= PERFECT_GAIN:
-        call(g.sort, g, n_present)
-    batch.n_present[lane] = n_present
+@routine
+def _trust(g: Growth, lane: int) -> float:
+    """The share of the differences between the lane's levels that is more than chance.
+
+    With enough levels some subset fits any noise, and an identifier fits all of it. An analysis of variance of the
+    rows' weighted residuals gives F, the spread of the levels over what chance would give; 1 - 1 / F of it is real.
+    Two standard errors of F are taken off as well.
+    """
+    node, batch, moments, present = g.node, g.batch, g.level_moments, g.levels_seen
+    rows, masses, codes = node.rows, node.masses, tail(g.columns.codes, g.columns.code_starts[batch.columns[lane]])
+    mean, n_present = 0.0 if g.rules.n_classes else node.means[1 + batch.target], 0
+    for channel in range(node.n_weights * (g.rules.n_classes > 0)):
+        mean -= node.means[channel] * batch.aimed[channel]
+    for i in range(node.n_rows):
+        residual, at = _amount(g, i) - mean * masses[i], 3 * codes[rows[i]]
+        present[n_present] = at
+        n_present += moments[at] == 0
+        moments[at] += 1
+        moments[at + 1] += residual
+        moments[at + 2] += residual * residual
+    spread = chance = 0.0
+    for place in range(n_present):
+        at = present[place]
+        spread += moments[at + 1] * moments[at + 1] / moments[at]
+        chance += moments[at + 2] / moments[at]
+        moments[at] = moments[at + 1] = moments[at + 2] = 0
+    return larger(1 - chance / spread * (1 + smaller(2 * sqrt(2 / n_present), 1.0)), 0.0)
 
 
 @routine
@@ -52,10 +95,12 @@ def order_slots(g: Growth, lanes: int) -> int:
     """In these lanes each level has a slot to itself, already summed. Put the slots in order, at the front."""
     node, batch = g.node, g.batch
     entries, copies, stride, n_channels = node.entries, batch.level_copies, batch.stride, batch.stride // WIDTH
-    second_is_weight, n_weights = -(node.n_weights > 1), node.n_weights
+    second_is_weight, n_weights, by_class = -(node.n_weights > 1), node.n_weights, g.rules.n_classes > 0
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-        sums, n_present, target = tail(batch.sums, lane), 0, (node.first_target + _sorting_target(g, lane)) * WIDTH
+        if not _aim_and_trust(g, lane):
+            continue
+        sums, n_present = tail(batch.sums, lane), 0
         slots = tail(batch.ordered_levels, lane * g.columns.most_levels)
         for slot in range(batch.n_slots):
             mass = sums[slot * stride] + (sums[slot * stride + WIDTH] & second_is_weight)
@@ -64,11 +109,13 @@ def order_slots(g: Growth, lanes: int) -> int:
             slots[n_present], copies[n_present] = slot, mass
             n_present += mass > 0
         for place in range(n_present):
-            entries[place].value, entries[place].item = (
-                sums[slots[place] * stride + target] / copies[place],
-                slots[place],
-            )
-        _sort_and_penalise(g, lane, n_present)
+            cells = tail(sums, slots[place] * stride)
+            amount = 0 if by_class else cells[(1 + batch.target) * WIDTH]
+            for channel in range(n_weights * by_class):
+                amount += cells[channel * WIDTH] & batch.aimed[channel]
+            entries[place].value, entries[place].item = amount / copies[place], slots[place]
+        batch.n_present[lane] = n_present
+        call(g.sort, g, n_present)
         for channel in range(n_channels):
             cells = tail(sums, channel * WIDTH)
             for place in range(n_present):
@@ -83,26 +130,27 @@ def order_slots(g: Growth, lanes: int) -> int:
 def order_levels(g: Growth, lanes: int) -> int:
     """For any number of levels and any search: sum the rows by level, and note each level's place in the order."""
     node, batch, columns = g.node, g.batch, g.columns
-    rows, labels, masses, entries = node.rows, node.labels, node.masses, node.entries
-    level_masses, level_targets, by_class = g.level_masses, g.level_targets, g.rules.n_classes > 0
+    rows, masses, entries = node.rows, node.masses, node.entries
+    level_masses, level_targets = g.level_masses, g.level_targets
     batch.ordered = lanes
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-        codes, target = tail(columns.codes, columns.code_starts[batch.columns[lane]]), _sorting_target(g, lane)
-        stream = tail(node.streams, where(by_class, 0, target * g.stream_length))
-        present, n_present, channel_of = tail(batch.ordered_levels, lane * columns.most_levels), 0, node.channel_of
+        if not _aim_and_trust(g, lane):
+            batch.ordered &= ~(1 << lane)
+            continue
+        codes = tail(columns.codes, columns.code_starts[batch.columns[lane]])
+        present, n_present = tail(batch.ordered_levels, lane * columns.most_levels), 0
         for i in range(node.n_rows):
             level = present[n_present] = codes[rows[i]]
             n_present += level_masses[level] == 0
             level_masses[level] += masses[i]
-            level_targets[level] += (
-                where(channel_of[labels[i]] == target * WIDTH, masses[i], 0) if by_class else stream[i]
-            )
+            level_targets[level] += _amount(g, i)
         for place in range(n_present):
             level = present[place]
             entries[place].value, entries[place].item = level_targets[level] / level_masses[level], level
             level_masses[level] = level_targets[level] = 0
-        _sort_and_penalise(g, lane, n_present)
+        batch.n_present[lane] = n_present
+        call(g.sort, g, n_present)
         for place in range(n_present):
             present[place] = entries[place].item
             batch.positions[lane * columns.most_levels + entries[place].item] = place
@@ -143,7 +191,7 @@ def keep_levels(g: Growth, lane: int) -> int:
 def route_by_level(g: Growth, first_level: int) -> int:
     """The lighter side goes left and is listed in the tree, so a level that the node never saw joins the heavier."""
     node, best, columns, tree = g.node, g.best, g.columns, g.tree
-    is_left = g.level_masses
+    is_left = g.level_masses  # borrowed, and cleared again below
     gap, listed = columns.n_distinct[best.column] - 1, tail(tree.levels, first_level)
     first, end = 0, best.last_left_rank + 1
     if best.left_mass > node.mass - best.left_mass:

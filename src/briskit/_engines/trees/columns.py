@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from briskit._engines.trees.ranks import rank_columns
-from briskit._engines.trees.state import CATEGORICAL, WITH_GAPS, Columns
+from briskit._engines.trees.state import CATEGORICAL, CONSTANT, WITH_GAPS, Columns
 
-_CELLS_IN_A_TASK = 1 << 16
+_VALUES_SORTED_AT_ONCE = 1 << 16
 
 
 def prepare_columns(X: Any, n_levels: NDArray[np.int64], *, ranked: bool, n_threads: int) -> Columns:
@@ -53,13 +53,16 @@ def _prepare_sparse(columns: Columns, X: Any) -> None:
         by_row.indices.astype(np.int32, copy=False),
     )
     columns.by_value = np.empty(X.nnz, np.int32)
-    for first, end in pairwise(np.unique([0, *np.searchsorted(starts, range(0, X.nnz, _CELLS_IN_A_TASK)), X.shape[1]])):
+    for first, end in pairwise(
+        np.unique([0, *np.searchsorted(starts, range(0, X.nnz, _VALUES_SORTED_AT_ONCE)), X.shape[1]])
+    ):
         stored = slice(starts[first], starts[end])
         order = np.argsort(values[stored])
         column_of = np.repeat(
             np.arange(end - first, dtype=np.min_scalar_type(end - first)), np.diff(starts[first : end + 1])
         )
         columns.by_value[stored] = stored.start + order[np.argsort(column_of[order], kind="stable")]
+    columns.kinds[starts[:-1] == starts[1:]] = CONSTANT
     gaps = np.flatnonzero(np.isnan(values))
     columns.kinds[np.searchsorted(starts, gaps, side="right") - 1] = WITH_GAPS
     columns.has_gaps, columns.is_sparse = len(gaps) > 0, True

@@ -92,7 +92,7 @@ def grow_forest(
 def _threads_for(job: Job, n_trees: int, n_threads: int) -> tuple[int, NDArray[np.int64] | None]:
     """The threads worth using, and the stop flag if the fit is long enough to be watched."""
     cells = len(job.labels) * job.rules.columns_to_try * n_trees
-    most_steps = cells * len(job.labels)  # a tree may be as deep as it has rows
+    most_steps = cells * len(job.labels) * job.n_channels  # a tree may be as deep as it has rows
     return n_threads if cells > _CELLS_WORTH_THREADS else 1, job.stop if most_steps > _STEPS_WORTH_WATCHING else None
 
 
@@ -111,7 +111,7 @@ def _list_rows(g: Growth, job: Job, weights: Weights | None) -> int:
     else:
         kept = weights[job.rows] > 0
         rows, labels = job.rows[kept], job.labels[kept]
-        masses = np.ceil(np.ldexp(weights[rows], _set_total_weight(g, weights.sum())))
+        masses = np.maximum(np.ldexp(weights[rows], _set_total_weight(g, weights.sum())), 1)
     g.rows[: len(rows)], g.labels[: len(rows)], g.masses[: len(rows)] = rows, labels, masses
     return len(rows)
 

@@ -4,11 +4,14 @@ from math import inf, nan
 
 from briskit._engines.trees.state import (
     CATEGORICAL,
+    CONSTANT,
     FLAG_BITS,
     GAPS_FIRST,
     GAPS_GO_LEFT,
+    HALVINGS,
     NO_GAIN,
     PERFECT_GAIN,
+    WITH_GAPS,
     Growth,
 )
 from briskit._runtime.jit import kernel, routine
@@ -143,7 +146,8 @@ def find_split(g: Growth, _: int) -> int:
     order, swaps, kinds = g.column_order, g.swaps, g.columns.kinds
     columns, variants = batch.columns, batch.variants
     n_columns, quota, seed = g.columns.n_columns, g.rules.columns_to_try, node.seed
-    most_variants = where(node.n_weights == 2, 1, smaller(node.end_target - node.first_target, g.rules.most_variants))
+    n_orders = node.end_target - node.first_target + HALVINGS * (node.n_weights > 3)
+    most_variants = where(node.n_weights == 2, 1, smaller(n_orders, g.rules.most_variants))
     best.gain, node.has_row_losses, g.n_doubtful, constant = NO_GAIN, False, 0, node.constant
     stamp = call(g.survey, g, 0) if g.survey else 0
     n_drawn = n_lanes = n_variants = variant = column = categorical = priority = 0
@@ -152,9 +156,9 @@ def find_split(g: Growth, _: int) -> int:
             pick = n_drawn + random_below(seed, n_drawn, n_columns - n_drawn)
             column, order[pick], swaps[n_drawn] = order[pick], order[n_drawn], pick
             n_drawn, variant = n_drawn + 1, 0
-            n_variants = where(kinds[column] == CATEGORICAL, most_variants, 1 + kinds[column])
+            n_variants = where(kinds[column] == CATEGORICAL, most_variants, 1 + (kinds[column] == WITH_GAPS))
         columns[n_lanes], variants[n_lanes] = column, variant
-        may_vary = ~constant >> smaller(column, 63) & 1
+        may_vary = ~constant >> smaller(column, 63) & (kinds[column] != CONSTANT)
         if stamp:
             may_vary = int(g.stamps[column] == stamp)
         categorical |= (may_vary & (kinds[column] == CATEGORICAL)) << n_lanes
@@ -163,7 +167,7 @@ def find_split(g: Growth, _: int) -> int:
         if (n_lanes == WIDTH) | quota_met:
             if n_lanes:
                 batch.n_lanes, batch.categorical, batch.priority, batch.live = n_lanes, categorical, priority, -1
-                store(batch.penalties, 0, 0.0)
+                store(batch.trust, 0, 1.0)
                 call(g.search, g, 0)
                 dead = mask_of(~batch.live & ((1 << n_lanes) - 1)) & (load(columns, 0) < 63)
                 node.constant |= union(where(dead, 1 << load(columns, 0), 0))

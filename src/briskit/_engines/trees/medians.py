@@ -4,7 +4,7 @@ from briskit._engines.trees.state import Growth
 from briskit._engines.trees.summaries import summarise_numbers
 from briskit._runtime.jit import routine
 from briskit._runtime.lanes import WIDTH, bit_length, smaller, where
-from briskit._runtime.structs import call, tail
+from briskit._runtime.structs import call, is_set, tail
 
 
 @routine
@@ -14,6 +14,8 @@ def summarise_medians(g: Growth, first_value: int) -> int:
     node, rules = g.node, g.rules
     rows, masses, entries, loss = node.rows, node.masses, node.entries, 0.0
     for target in range(rules.n_targets):
+        if is_set(g.stop):
+            break
         first = target * g.stream_length
         for i in range(node.n_rows):
             entries[i].value, entries[i].item = rules.targets[first + rows[i]], i
@@ -41,6 +43,8 @@ def measure_cuts(g: Growth, n_rows: int) -> int:
         gains[i] = node.loss
         n_cuts += i > 0 and entries[i].value > entries[i - 1].value
     for sweep in range(2 * g.rules.n_targets):
+        if is_set(g.stop):
+            break
         backwards, first = sweep & 1, sweep // 2 * g.stream_length
         ranks, targets = tail(g.target_ranks, first), tail(g.sorted_targets, first)
         for cell in range(n_rows + 1):

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from briskit._engines.trees.prediction import Predictor
+from briskit._engines.trees.prediction import Predictor, has_gaps
 from briskit._engines.trees.recipe import Targets
 from briskit._engines.trees.tree import Tree
 from briskit._runtime import run_tasks
 
 RowsOfTree = Callable[[int], NDArray[np.intp]]
 
-_CELLS_IN_A_BLOCK = 1 << 22
+_CELLS_AT_ONCE = 1 << 21
 
 
 def mean_values(trees: Sequence[Tree], X: Any, unseen_rows: RowsOfTree, n_threads: int) -> NDArray[np.float64]:
@@ -38,30 +38,42 @@ def permutation_losses(
 
     The error is the share of wrong labels, or the mean squared error.
     """
-    stop, n_columns = np.zeros(1, np.int64), X.shape[1]
+    stop, n_columns, gaps = np.zeros(1, np.int64), X.shape[1], has_gaps(X if isinstance(X, np.ndarray) else X.data)
 
     def measure(index: int, _: int) -> NDArray[np.float64] | None:
         tree, random = trees[index], np.random.default_rng(seeds[index])
         rows = random.permutation(unseen_rows(index))
         if not len(rows):
             return None
-        predictor, answers, increases = Predictor([tree]), _answers(tree, targets), np.zeros(n_columns)
+        (predictor, used), answers = Predictor([tree]).narrowed, _answers(tree, targets)
+        increases, donors = np.zeros(n_columns), random.permutation(rows)
 
-        def error(block: np.ndarray, y: np.ndarray) -> float:
-            found = answers[predictor.leaves(block, n_jobs=1)[:, 0]]
-            return float(np.count_nonzero(found != y) if targets.n_classes else np.square(found - y).sum())
+        def cells(chosen: np.ndarray) -> np.ndarray:
+            found = X[np.ix_(chosen, used)]
+            return np.ascontiguousarray(found if isinstance(found, np.ndarray) else found.toarray(), np.float64)
 
-        for part in np.array_split(rows, min(len(rows), -(-len(rows) * n_columns // _CELLS_IN_A_BLOCK))):
-            block = np.ascontiguousarray(X[part] if isinstance(X, np.ndarray) else X[part].toarray(), np.float64)
-            y, donors = targets.y[part], random.permutation(rows)[: len(part)]
-            others = X[donors] if isinstance(X, np.ndarray) else X[donors].toarray()
-            before = error(block, y)
-            for column in np.unique(tree.columns[tree.is_inner]):
+        def errors(block: np.ndarray, y: np.ndarray) -> np.ndarray:
+            predictor.walk(block, gaps, leaves := np.empty((len(block), 1), np.int32))
+            found = answers[leaves[:, 0]]
+            return (found != y if targets.n_classes else np.square(found - y)).sum(axis=1)
+
+        step = max(1, _CELLS_AT_ONCE // len(used))
+        for start in range(0, len(rows), step):
+            own, y = cells(rows[start : start + step]), targets.y[rows[start : start + step]]
+            shuffled, block = cells(donors[start : start + step]).T.copy(), own.copy()
+            before, differs = errors(block, y), shuffled != own.T
+            for place, column in enumerate(used):
                 if stop[0]:
                     return None
-                own, block[:, column] = block[:, column].copy(), others[:, column]
-                increases[column] += error(block, y) - before
-                block[:, column] = own
+                changed = np.flatnonzero(differs[place])
+                if 4 * len(changed) > len(block):
+                    block[:, place] = shuffled[place]
+                    increases[column] += (errors(block, y) - before).sum()
+                    block[:, place] = own[:, place]
+                elif len(changed):  # in a column that is mostly one value, few rows can change their way
+                    few = own[changed]
+                    few[:, place] = shuffled[place, changed]
+                    increases[column] += (errors(few, y[changed]) - before[changed]).sum()
         return increases / targets.y[rows].size
 
     measured = run_tasks(measure, len(trees), n_threads, stop=stop, label="Shuffling columns")

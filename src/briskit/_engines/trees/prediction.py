@@ -1,7 +1,7 @@
 """Predicting with a list of trees: rows in blocks, blocks on threads."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,6 @@ _CELLS_IN_A_BLOCK = 1 << 19
 _WALKS_IN_A_BLOCK = 1 << 22  # rows x trees: a fraction of a second, for Ctrl-C
 _WALKS_WORTH_THREADS = 1 << 13
 
-_NO_FLOATS, _NO_INTEGERS = np.zeros(0), np.zeros(0, np.int32)
 _thread = threading.local()
 
 
@@ -36,31 +35,40 @@ class Predictor:
         has_categories = any(len(tree.level_starts) for tree in self.trees)
         return np.array([each.address for each in nodes], np.int64), nodes, has_categories
 
+    @cached_property
+    def narrowed(self) -> tuple["Predictor", NDArray[np.int32]]:
+        """The same trees for a table of only the columns that they use, and those columns."""
+        used = np.unique(np.concatenate([tree.columns for tree in self.trees]))
+        return Predictor([tree.on_columns(used) for tree in self.trees]), used
+
     def mean_values(self, X: Any, n_jobs: int | None) -> NDArray[np.float64]:
         """The mean over the trees of each row's leaf value, as (rows, channels)."""
         totals = np.zeros((X.shape[0], self.trees[0].n_channels))
-        self._in_blocks(X, n_jobs, lambda block, rows, gaps: self._walk(block, gaps, totals[rows], _NO_INTEGERS))
+        self._fill(totals, X, n_jobs)
         totals /= len(self.trees)
         return totals
 
     def leaves(self, X: Any, n_jobs: int | None) -> NDArray[np.int32]:
         """The node that each row ends in, as (rows, trees)."""
         leaves = np.empty((X.shape[0], len(self.trees)), np.int32)
-        self._in_blocks(X, n_jobs, lambda block, rows, gaps: self._walk(block, gaps, _NO_FLOATS, leaves[rows]))
+        self._fill(leaves, X, n_jobs)
         return leaves
 
-    def _walk(self, block: np.ndarray, has_gaps: bool, totals: np.ndarray, leaves: np.ndarray) -> None:
+    def walk(self, block: NDArray[np.float64], has_gaps: bool, result: np.ndarray) -> None:
+        """Add the leaves' values to a float `result`, or put their numbers in an integer one. `block` is in C order."""
         if (walk := getattr(_thread, "walk", None)) is None:
             walk = _thread.walk = walking.new_walk()
         addresses, _, has_categories = self._nodes
-        walk.is_plain = not (has_gaps or has_categories)
         walk.trees, walk.rows, walk.n_columns = addresses, block, block.shape[1]
-        walk.totals, walk.leaves = totals, leaves
-        walking.walk_rows(walk, len(block), totals.size // len(block))
-        del walk.rows, walk.totals, walk.leaves
+        walk.is_plain, field = not (has_gaps or has_categories), "totals" if result.dtype == np.float64 else "leaves"
+        setattr(walk, field, result)
+        walking.walk_rows(walk, len(block), result.shape[1] * (field == "totals"))
+        del walk.rows
+        delattr(walk, field)
 
-    def _in_blocks(self, X: Any, n_jobs: int | None, walk: Callable[[np.ndarray, slice, bool], None]) -> None:
-        (n_rows, n_columns), n_trees = X.shape, len(self.trees)
+    def _fill(self, result: np.ndarray, X: Any, n_jobs: int | None) -> None:
+        is_dense, n_rows, n_trees = isinstance(X, np.ndarray), X.shape[0], len(self.trees)
+        n_columns = X.shape[1] if is_dense else len(self.narrowed[1])
         n_threads = count_threads(n_jobs) if n_rows * n_trees > _WALKS_WORTH_THREADS else 1
         most_rows = max(1, min(_CELLS_IN_A_BLOCK // n_columns, _WALKS_IN_A_BLOCK // n_trees))
         n_blocks = min(n_rows, n_threads * -(-n_rows // (most_rows * n_threads)))
@@ -68,22 +76,24 @@ class Predictor:
 
         def walk_block(index: int, worker: int) -> None:
             rows = slice(index * n_rows // n_blocks, (index + 1) * n_rows // n_blocks)
-            if isinstance(X, np.ndarray):
+            if is_dense:
                 block = np.require(X[rows], np.float64, ["C", "A"])
-                walk(block, rows, _has_gaps(block))
+                self.walk(block, has_gaps(block), result[rows])
                 return
             # Sparse rows pass through one small dense block, of which only their own cells are ever written.
             if worker not in scratch:
                 scratch[worker] = np.zeros((-(-n_rows // n_blocks), n_columns))
             starts, block = X.indptr[rows.start : rows.stop + 1], scratch[worker][: rows.stop - rows.start]
-            stored = slice(starts[0], starts[-1])
-            cells = np.repeat(np.arange(len(block)) * n_columns, np.diff(starts)) + X.indices[stored]
-            block.put(cells, X.data[stored])
-            walk(block, rows, _has_gaps(X.data[stored]))
+            (predictor, used), stored = self.narrowed, slice(starts[0], starts[-1])
+            places = np.searchsorted(used, X.indices[stored])
+            is_used = used.take(places, mode="clip") == X.indices[stored]
+            cells = (np.repeat(np.arange(len(block)) * n_columns, np.diff(starts)) + places)[is_used]
+            block.put(cells, X.data[stored][is_used])
+            predictor.walk(block, has_gaps(X.data[stored]), result[rows])
             block.put(cells, 0.0)
 
         run_tasks(walk_block, n_blocks, n_threads)
 
 
-def _has_gaps(values: np.ndarray) -> bool:
+def has_gaps(values: np.ndarray) -> bool:
     return bool(np.count_nonzero(np.isnan(values)))

@@ -53,14 +53,27 @@ class LeafMembers:
 
     def quantiles(self, X: Any, levels: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
         """The least target at which the weights reach each level, as (rows, outputs, levels)."""
+        parts = []
+        for start in range(0, X.shape[0], step := max(1, _ENTRIES_IN_A_BLOCK * 8 // len(self.predictor.trees))):
+            leaves = self.predictor.leaves(X[start : start + step], n_jobs)
+            # Large leaves are slow to weigh, but then many rows share all their leaves.
+            _, firsts, inverse = np.unique(
+                leaves.view(f"V{leaves[0].nbytes}")[:, 0], return_index=True, return_inverse=True
+            )
+            parts.append(self._quantiles_in(leaves[firsts], levels, n_jobs)[inverse])
+        return np.concatenate(parts)
+
+    def _quantiles_in(
+        self, leaves: NDArray[np.int32], levels: NDArray[np.float64], n_jobs: int | None
+    ) -> NDArray[np.float64]:
         trees, outputs = self.predictor.trees, self._by_output
-        result = np.empty((X.shape[0], len(outputs), len(levels)))
+        result = np.empty((len(leaves), len(outputs), len(levels)))
         widest = min(len(self.y), int(np.diff(outputs[0][1].indptr).max()) * len(trees))
         step = max(1, _ENTRIES_IN_A_BLOCK // max(widest, len(trees)))
 
         def fill(index: int, _: int) -> None:
             rows = slice(index * step, (index + 1) * step)
-            reached = _indicator(self.predictor.leaves(X[rows], n_jobs=1), trees)
+            reached = _indicator(leaves[rows], trees)
             for output, (targets, shares) in enumerate(outputs):
                 weights = (reached @ shares).sorted_indices()
                 # Whole numbers add exactly, so that a row's answer does not depend on the rows before it.
@@ -70,7 +83,7 @@ class LeafMembers:
                 needed[:, levels == 1] = totals - before
                 result[rows, output] = targets[weights.indices[np.searchsorted(running, before + needed)]]
 
-        run_tasks(fill, -(-X.shape[0] // step), count_threads(n_jobs))
+        run_tasks(fill, -(-len(leaves) // step), count_threads(n_jobs))
         return result
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from briskit._engines.trees.routing import value_at
-from briskit._engines.trees.state import CATEGORICAL, WITH_GAPS, Columns
+from briskit._engines.trees.state import CATEGORICAL, CONSTANT, WITH_GAPS, Columns
 from briskit._runtime import run_tasks
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.lanes import float_bits, smaller
@@ -108,7 +108,10 @@ def _write_ranks(ranking: _Ranking, first: int, first_line: int, count: int) -> 
                 rank, previous = rank + differs, key
                 places[key & row_mask] = columns.rank_gap if key >= _GAP_KEY else rank
             has_gaps = previous >= _GAP_KEY
-            columns.kinds[column], columns.n_distinct[column] = has_gaps * WITH_GAPS, rank + 1 - (has_gaps and rank > 0)
+            columns.kinds[column], columns.n_distinct[column] = (
+                has_gaps * WITH_GAPS if rank else CONSTANT,
+                rank + 1 - (has_gaps and rank > 0),
+            )
         width = columns.rank_width
         ranks, stride = tail(columns.ranks, column * width), columns.n_columns * width
         for row in range(n_rows):

@@ -64,12 +64,12 @@ def note_doubts(g: Growth, coarse: int) -> int:
         after = where(parts_rows, load(batch.right_gains, slot * WIDTH), 0.0)
         bound = larger(before + after + to_float(losses - losses_before) * (node.loss / _LOSS_STEPS), bound)
         before, losses_before = where(parts_rows, load(batch.left_gains, slot * WIDTH), 0.0), losses
-    bound = bound * (PERFECT_GAIN / node.loss * (1 + 1e-9)) + 1.0 - load(batch.penalties, 0)
+    bound = (bound * (PERFECT_GAIN / node.loss * (1 + 1e-9)) + 1.0) * load(batch.trust, 0)
     for lane in range(batch.n_lanes):
         doubt = g.doubtful[g.n_doubtful]
         doubt.column, doubt.variant, doubt.bound = batch.columns[lane], batch.variants[lane], lane_of(bound, lane)
         doubt.priority = batch.priority + 2 * lane - 1  # ahead of its own coarse cut, since it may tie at a lower one
-        g.n_doubtful += coarse >> lane & (doubt.bound >= g.best.gain)
+        g.n_doubtful += coarse >> lane & (doubt.bound >= g.best.gain) & (doubt.bound > 0)
     return 0
 
 
@@ -119,7 +119,7 @@ def refine(g: Growth, _: int) -> int:
         if doubt.bound >= g.best.gain and not is_set(g.stop):
             batch.columns[0], batch.variants[0], batch.priority = doubt.column, doubt.variant, doubt.priority
             batch.categorical = g.columns.kinds[doubt.column] == CATEGORICAL
-            batch.penalties[0] = 0
+            batch.trust[0] = 1
             call(g.sweep, g, 0)
     g.n_doubtful = 0
     return 0

@@ -127,7 +127,8 @@ def choose(g: Growth, lanes: int) -> int:
         top, slots, masses = _best_of_two_channels(g)
     else:
         top, slots, masses = _best_of_any(g, lanes >> WIDTH)
-    top = where(mask_of(lanes), larger(top - _ROUNDER - load(batch.penalties, 0), NO_GAIN), NO_GAIN)
+    trust = load(batch.trust, 0)
+    top = where(mask_of(lanes) & (trust > 0.0), larger((top - _ROUNDER) * trust, NO_GAIN), NO_GAIN)
     gain = largest(top)
     lane = lowest_bit(bits(top == gain))
     priority = batch.priority + lane * batch.priority_step

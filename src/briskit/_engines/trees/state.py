@@ -50,9 +50,10 @@ Entries = Annotated[Any, ENTRY]
 Frames = Annotated[Any, FRAME]
 Orderings = Annotated[Any, ORDERING]
 
-# The variants of a numeric column. Those of a categorical one are the channels by which its levels are sorted.
+# The variants of a numeric column. Those of a categorical one are ways to sort its levels; see `categories`.
 GAPS_LAST, GAPS_FIRST = 0, 1
-PLAIN, WITH_GAPS, CATEGORICAL = 0, 1, 2
+HALVINGS = 4
+PLAIN, WITH_GAPS, CATEGORICAL, CONSTANT = 0, 1, 2, 4
 
 
 class Columns(Struct):
@@ -149,9 +150,11 @@ class Batch(Struct):
     priority_step: int
     categorical: int  # a bit for each lane
     ordered: int  # those of them that `order_levels` has seen to
+    target: int
+    aimed: Int64s  # by channel: all ones, or zero
     level_copies: Int64s
     slot_levels: Int32s
-    penalties: Floats
+    trust: Floats  # the share of a lane's gain that counts
     positions: Int32s  # for each lane, each level's place in its order
     ordered_levels: Int32s
     n_present: Int64s
@@ -240,6 +243,8 @@ class Growth(Struct):
     swaps: Int64s
     level_masses: Int64s
     level_targets: Int64s
+    level_moments: Floats
+    levels_seen: Int64s
     doubtful: Orderings
     n_doubtful: int
     carried: Int64s

@@ -107,7 +107,7 @@ def summarise_numbers(g: Growth, first_value: int) -> int:
                     losses += weights * (y - mean) * ((y - mean) * scale)
             node.totals[1 + target], node.target_floor = total(sums), floor
             node.means[1 + target] = node.totals[1 + target] / mass
-        node.loss, node.target_scale, unit = total(losses), scale, rules.target_unit / scale
+        node.loss, node.target_scale, unit = larger(total(losses), 0.0), scale, rules.target_unit / scale
         node.impurity = node.loss / mass * unit * where(logarithmic, 1.0, unit) * rules.impurity_unit
     for target in range(n_targets):
         values[target] *= rules.target_unit

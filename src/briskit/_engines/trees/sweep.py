@@ -77,7 +77,7 @@ def sweep(g: Growth, lane: int) -> int:
     entries = node.entries
     if batch.categorical >> lane & 1:
         call(g.order_levels, g, 1 << lane)
-    n_entries = call(g.collect, g, lane)
+    n_entries = call(g.collect, g, lane) if batch.trust[lane] else 0
     if n_entries < 2:
         return 0
     threshold_is_drawn = g.draw_cut and call(g.draw_cut, g, n_entries * WIDTH + lane)
@@ -88,8 +88,8 @@ def sweep(g: Growth, lane: int) -> int:
 
     n_slots = smaller((n_entries + WIDTH - 1) // WIDTH, MOST_SLOTS)
     batch.stride, batch.n_slots, batch.priority_step = node.n_channels * WIDTH, n_slots, 0
-    batch.swept_column, penalties = batch.columns[lane], load(batch.penalties, 0)
-    store(batch.penalties, 0, lane_of(penalties, lane))
+    batch.swept_column, trust = batch.columns[lane], load(batch.trust, 0)
+    store(batch.trust, 0, lane_of(trust, lane))
     for channel in range(node.n_channels):
         g.carried[channel] = 0
     at, g.n_distinct, best_cut = 0, 0, -1
@@ -99,7 +99,7 @@ def sweep(g: Growth, lane: int) -> int:
         part = call(g.choose, g, 2**WIDTH - 1)
         if part >= 0:
             best_cut = g.first_cut + part * n_slots + best.slot
-    store(batch.penalties, 0, penalties)
+    store(batch.trust, 0, trust)
 
     if best_cut >= 0:
         best.column, best.variant, best.route = batch.columns[lane], batch.variants[lane], g.route_by_value

@@ -1,7 +1,7 @@
 """A grown tree: flat arrays with the nodes in preorder."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -92,6 +92,12 @@ class Tree:
         """Left and right; they mean nothing at a leaf."""
         index = np.arange(self.n_nodes)
         return index + 1, index + self.splits["right"]
+
+    def on_columns(self, kept: NDArray[np.int32]) -> Self:
+        """The same tree for a table of only the columns `kept`, which are in order and include all that it uses."""
+        splits = concatenated([self.splits])
+        splits["column"] += (np.searchsorted(kept, self.columns) - self.columns) << FLAG_BITS
+        return replace(self, splits=splits)
 
     def inner_nodes_by_depth(self) -> list[Indices]:
         return list(layers_from(_ROOT, *self.children(), self.is_inner))

@@ -192,7 +192,7 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
         node.n_channels = node.end_target + counts_rows
     batch = Batch(sums=aligned(MOST_SLOTS * n_channels * WIDTH, np.int64))
     batch.columns, batch.variants, batch.n_present = aligned(3 * WIDTH, np.int64).reshape(3, -1)
-    batch.penalties, batch.thresholds = aligned(2 * WIDTH, np.float64).reshape(2, -1)
+    batch.trust, batch.thresholds = aligned(2 * WIDTH, np.float64).reshape(2, -1)
     batch.left_gains, batch.right_gains = aligned(2 * MOST_SLOTS * WIDTH, np.float64).reshape(2, -1)
     batch.left_masses = aligned(MOST_SLOTS * WIDTH, np.int64)
     if recipe.random_cuts:
@@ -233,8 +233,10 @@ def new_growth(job: Job, rows_of: Growth | None = None) -> Growth:
         g.frontier = np.empty(n_rows, ENTRY)
     if n_levels:
         batch.positions, batch.ordered_levels = aligned(2 * WIDTH * n_levels, np.int32).reshape(2, -1)
-        g.level_masses, g.level_targets = aligned(2 * n_levels, np.int64).reshape(2, -1)
+        g.level_masses, g.level_targets, g.levels_seen = aligned(3 * n_levels, np.int64).reshape(3, -1)
         batch.slot_levels, batch.level_copies = aligned(MOST_SLOTS, np.int32), aligned(MOST_SLOTS, np.int64)
+        g.level_moments = aligned(3 * n_levels, np.float64)
+        batch.aimed = aligned(n_channels, np.int64)
         g.best.levels = aligned(n_levels, np.int32)
         tree.level_starts, tree.levels = np.zeros(n_nodes, np.int32), np.empty(n_nodes + n_levels, np.int32)
     if columns.is_sparse:
