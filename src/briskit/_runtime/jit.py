@@ -4,11 +4,12 @@ Numba's own cache watches only the file that defines a function, ignores flags, 
 read-only folder. This one is keyed on every kernel source, and treats whatever goes wrong as a miss.
 """
 
+import gc
 import os
 import pickle
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -50,9 +51,24 @@ def cache_folder() -> Path:
 
 
 def _compiled(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options)(function)
+    dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, no_rewrites=True, _nrt=False, **options)(
+        function
+    )
     dispatcher._cache = _Cache(f"{function.__module__}.{function.__qualname__}")
+    dispatcher.compile = _without_collections()(dispatcher.compile)
     return dispatcher
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Compiling makes so many objects that a fifth of its time would go to the garbage collector."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Cache(NullCache):
@@ -62,7 +78,6 @@ class _Cache(NullCache):
         self._name = name
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
         with suppress(OSError, RuntimeError):  # the latter if there is no home folder
             content = self._path(sig, target_context.codegen()).read_bytes()
             checksum, payload = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]

@@ -24,6 +24,7 @@ from briskit._runtime.structs import call, tail
 
 FIRST_RANK, LAST_RANK = -1, 2**31 - 1  # where a gap sorts, by variant
 
+FEWEST_SLOTS = 32  # that a node too large for counting may use; a column of no more levels is never coarse
 _MOST_SLOT_BITS = 8
 _RANGE_SAMPLE = 128
 
@@ -133,7 +134,7 @@ def search_by_range(g: Growth, _: int) -> int:
     """Return the lane that has the best split so far, or -1."""
     node, batch, best, columns = g.node, g.batch, g.best, g.columns
     n_rows, keys, slots, has_gaps = node.n_rows, batch.keys, batch.slots, columns.has_gaps
-    slot_bits = smaller(bit_length(n_rows), _MOST_SLOT_BITS)
+    slot_bits = smaller(bit_length(larger(n_rows, FEWEST_SLOTS - 1)), _MOST_SLOT_BITS)
     n_distinct, in_use = gather(columns.n_distinct, load(batch.columns, 0), WIDTH), (1 << batch.n_lanes) - 1
     few = n_distinct <= 1 << slot_bits
     batch.ordered = batch.categorical & ~bits(few)

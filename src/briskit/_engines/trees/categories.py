@@ -22,11 +22,11 @@ from briskit._runtime.lanes import WIDTH, bits, bits_as_float, larger, lowest_bi
 from briskit._runtime.random import child_seed, random_below
 from briskit._runtime.structs import call, size, tail
 
-_MOST_LEVELS_ON_TRUST = 32
+MOST_LEVELS_ON_TRUST = 32
 
 
 @routine
-def _aim_and_trust(g: Growth, lane: int) -> bool:
+def aim(g: Growth, lane: int) -> int:
     """Choose what orders the lane's levels, and say whether they are worth ordering.
 
     That is `batch.target`; or for classes, the share of those marked in `batch.aimed`. Among four or more, the first
@@ -47,9 +47,9 @@ def _aim_and_trust(g: Growth, lane: int) -> bool:
         batch.aimed[channel] = -(channel == target)
         if halves and channel != target and channel != (target + 1) % n_targets:
             batch.aimed[channel] = -random_below(seed, 1 + channel * HALVINGS + variant, 2)
-    if g.columns.n_distinct[batch.columns[lane]] > _MOST_LEVELS_ON_TRUST + 1:
-        batch.trust[lane] = _trust(g, lane)
-    return batch.trust[lane] > 0
+    if g.columns.n_distinct[batch.columns[lane]] > MOST_LEVELS_ON_TRUST + 1:
+        call(g.assess, g, lane)
+    return int(batch.trust[lane] > 0)
 
 
 @inlined
@@ -62,8 +62,8 @@ def _amount(g: Growth, i: int) -> int:
 
 
 @routine
-def _trust(g: Growth, lane: int) -> float:
-    """The share of the differences between the lane's levels that is more than chance.
+def assess(g: Growth, lane: int) -> int:
+    """Set the lane's trust: the share of the differences between its levels that is more than chance.
 
     With enough levels some subset fits any noise, and an identifier fits all of it. An analysis of variance of the
     rows' weighted residuals gives F, the spread of the levels over what chance would give; 1 - 1 / F of it is real.
@@ -87,7 +87,8 @@ def _trust(g: Growth, lane: int) -> float:
         spread += moments[at + 1] * moments[at + 1] / moments[at]
         chance += moments[at + 2] / moments[at]
         moments[at] = moments[at + 1] = moments[at + 2] = 0
-    return larger(1 - chance / spread * (1 + smaller(2 * sqrt(2 / n_present), 1.0)), 0.0)
+    batch.trust[lane] = larger(1 - chance / spread * (1 + smaller(2 * sqrt(2 / n_present), 1.0)), 0.0)
+    return 0
 
 
 @routine
@@ -98,7 +99,7 @@ def order_slots(g: Growth, lanes: int) -> int:
     second_is_weight, n_weights, by_class = -(node.n_weights > 1), node.n_weights, g.rules.n_classes > 0
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-        if not _aim_and_trust(g, lane):
+        if not call(g.aim, g, lane):
             continue
         sums, n_present = tail(batch.sums, lane), 0
         slots = tail(batch.ordered_levels, lane * g.columns.most_levels)
@@ -135,7 +136,7 @@ def order_levels(g: Growth, lanes: int) -> int:
     batch.ordered = lanes
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
-        if not _aim_and_trust(g, lane):
+        if not call(g.aim, g, lane):
             batch.ordered &= ~(1 << lane)
             continue
         codes = tail(columns.codes, columns.code_starts[batch.columns[lane]])

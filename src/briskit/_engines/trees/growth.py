@@ -85,7 +85,7 @@ def grow_node(g: Growth, frame_index: int) -> int:
         return NO_ROOM
     if n_values + 2 * (rules.n_classes + rules.n_targets) > size(tree.values):
         return NO_ROOM
-    if g.order_levels:
+    if g.route_by_level:
         n_levels = tree.level_starts[index]
         if n_levels + g.columns.most_levels > size(tree.levels):
             return NO_ROOM

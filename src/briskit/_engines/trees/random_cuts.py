@@ -93,9 +93,9 @@ def search_random(g: Growth, _: int) -> int:
 
 
 @routine
-def draw_cut(g: Growth, count_and_lane: int) -> int:
+def draw_cut(g: Growth, lane: int) -> int:
     """For the sorted search: leave the entries two values, 0 on the left of a drawn threshold and 1 on its right."""
-    entries, n_entries, lane = g.node.entries, count_and_lane // WIDTH, count_and_lane % WIDTH
+    entries, n_entries = g.node.entries, g.n_entries
     low, high = inf, -inf
     for i in range(n_entries):
         if -inf < entries[i].value < inf:

@@ -259,6 +259,7 @@ class Growth(Struct):
     sorted_targets: Floats
     fenwick: Entries
     cut_gains: Floats
+    n_entries: int
     first_cut: int
     n_distinct: int
 
@@ -267,6 +268,8 @@ class Growth(Struct):
     constrain: Routine
     find_split: Routine
     survey: Routine
+    aim: Routine
+    assess: Routine
     order_levels: Routine
     order_slots: Routine
     load_levels: Routine
@@ -283,6 +286,7 @@ class Growth(Struct):
     draw_cut: Routine
     sort: Routine
     sweep: Routine
+    fill_slots: Routine
     measure_cuts: Routine
     score: Routine
     restrict: Routine

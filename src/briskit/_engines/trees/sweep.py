@@ -4,7 +4,7 @@ from math import inf
 
 from briskit._engines.trees.routing import between, value_at
 from briskit._engines.trees.state import GAPS_FIRST, MOST_SLOTS, Growth
-from briskit._runtime.jit import inlined, routine
+from briskit._runtime.jit import routine
 from briskit._runtime.lane_memory import load, store
 from briskit._runtime.lanes import WIDTH, int64_lanes, lane_of, smaller, where
 from briskit._runtime.structs import call, is_set
@@ -38,12 +38,12 @@ def collect_dense(g: Growth, lane: int) -> int:
     return node.n_rows
 
 
-@inlined
-def _fill_slots(g: Growth, at: int, n_entries: int) -> int:
+@routine
+def fill_slots(g: Growth, at: int) -> int:
     """Add entries from `at` on until the slots are full; return the next. Distinct values gather at the front."""
     node, sums, n_slots, stride = g.node, g.batch.sums, g.batch.n_slots, g.batch.stride
     entries, labels, masses, channel_of, streams = node.entries, node.labels, node.masses, node.channel_of, node.streams
-    n_weights, n_channels, n_distinct = node.n_weights, node.n_channels, g.n_distinct
+    n_weights, n_channels, n_entries, n_distinct = node.n_weights, node.n_channels, g.n_entries, g.n_distinct
     for lane in range(WIDTH):
         cell = lane
         while cell < n_slots * stride and at < n_entries:
@@ -77,10 +77,10 @@ def sweep(g: Growth, lane: int) -> int:
     entries = node.entries
     if batch.categorical >> lane & 1:
         call(g.order_levels, g, 1 << lane)
-    n_entries = call(g.collect, g, lane) if batch.trust[lane] else 0
+    n_entries = g.n_entries = call(g.collect, g, lane) if batch.trust[lane] else 0
     if n_entries < 2:
         return 0
-    threshold_is_drawn = g.draw_cut and call(g.draw_cut, g, n_entries * WIDTH + lane)
+    threshold_is_drawn = g.draw_cut and call(g.draw_cut, g, lane)
     if not g.refine:  # whose entries are ranks, and in order
         call(g.sort, g, n_entries)
     if g.measure_cuts:
@@ -95,7 +95,7 @@ def sweep(g: Growth, lane: int) -> int:
     at, g.n_distinct, best_cut = 0, 0, -1
     while at < n_entries:
         g.first_cut = g.n_distinct
-        at = _fill_slots(g, at, n_entries)
+        at = call(g.fill_slots, g, at)
         part = call(g.choose, g, 2**WIDTH - 1)
         if part >= 0:
             best_cut = g.first_cut + part * n_slots + best.slot

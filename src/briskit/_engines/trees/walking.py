@@ -23,7 +23,19 @@ from briskit._runtime.lanes import (
     to_int64,
     where,
 )
-from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, aligned, prefetch, size, start_of, struct_at
+from briskit._runtime.structs import (
+    Floats,
+    Int32s,
+    Int64s,
+    Routine,
+    Struct,
+    aligned,
+    call,
+    prefetch,
+    size,
+    start_of,
+    struct_at,
+)
 
 WALKERS = 512
 
@@ -52,9 +64,12 @@ class Walk(Struct):
     tree_of: Int32s
     reached: Int64s
 
+    take_turn: Routine
+    look_up: Routine
+
 
 def new_walk() -> Walk:
-    walk = Walk()
+    walk = Walk(take_turn=take_turn, look_up=look_up)
     walk.addresses, walk.thresholds, walk.links, walk.reached = aligned(4 * (WALKERS + WIDTH), np.int64).reshape(4, -1)
     walk.row_starts, walk.cells, walk.numbers, walk.tree_of = aligned(4 * (WALKERS + WIDTH), np.int32).reshape(4, -1)
     return walk
@@ -77,7 +92,7 @@ def walk_rows(walk: Walk, n_rows: int, n_channels: int) -> None:
                     addresses[i], row_starts[i], numbers[i], tree_of[i] = root, row * n_columns, i, tree
                     i += 1
             while i:
-                i = _take_turn(walk, i)
+                i = call(walk.take_turn, walk, i)
             for tree in trees:
                 nodes = struct_at(walk.trees, tree, walk.like)
                 root, starts, channels, values = (
@@ -112,7 +127,7 @@ def _fetch(nodes: Nodes, n_rows: int) -> None:
 
 
 @routine
-def _take_turn(walk: Walk, n_walkers: int) -> int:
+def take_turn(walk: Walk, n_walkers: int) -> int:
     """Move each walker a few nodes on. Keep those that are still moving at the front, and return their number."""
     addresses, thresholds, links, rows = walk.addresses, walk.thresholds, walk.links, walk.rows
     row_starts, cells, numbers, is_plain = walk.row_starts, walk.cells, walk.numbers, walk.is_plain
@@ -130,9 +145,9 @@ def _take_turn(walk: Walk, n_walkers: int) -> int:
             goes_left = value <= bits_as_float(threshold)
             if not is_plain:
                 is_listed = threshold >> (to_int64(to_int32(value)) & 63) & 1 > 0
-                many = bits(link & HAS_MANY_LEVELS > 0)
-                if many:
-                    is_listed = where(mask_of(many), mask_of(_look_up(walk, i, many)), is_listed)
+                has_many = link & HAS_MANY_LEVELS > 0
+                if bits(has_many):
+                    is_listed = where(has_many, mask_of(call(walk.look_up, walk, i)), is_listed)
                 goes_left = where(link & IS_CATEGORICAL > 0, is_listed, goes_left)
                 goes_left = where(value == value, goes_left, link & GAPS_GO_LEFT > 0)
             store(addresses, i, load(addresses, i) + where(goes_left, 1, link >> 32) * _SPLIT_BYTES)
@@ -150,9 +165,9 @@ def _take_turn(walk: Walk, n_walkers: int) -> int:
 
 
 @routine
-def _look_up(walk: Walk, first: int, lanes: int) -> int:
-    """A bit for each of the walkers in `lanes` whose level its node lists."""
-    found = 0
+def look_up(walk: Walk, first: int) -> int:
+    """A bit for each of eight walkers that is at a split on many levels, and whose level is listed there."""
+    found, lanes = 0, bits(load(walk.links, first) & HAS_MANY_LEVELS > 0)
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
         nodes = struct_at(walk.trees, walk.tree_of[walk.numbers[first + lane]], walk.like)

@@ -14,7 +14,7 @@ from briskit._engines.trees.recipe import Loss, Recipe, Targets, Training
 
 def compilations() -> list[Callable[[], None]]:
     X, y = np.eye(2), np.arange(2).reshape(2, 1)
-    numbers, levels = np.zeros(2, np.int64), np.full(2, 2)
+    numbers, levels = np.zeros(2, np.int64), np.full(2, 99)
     classes, quantities = Targets(y, n_classes=(2,)), Targets(y.astype(np.float64))
     jobs = [
         (Training(X, numbers, classes), Recipe(Loss.GINI, 2)),

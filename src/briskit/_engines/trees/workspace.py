@@ -161,15 +161,21 @@ def _routines(columns: Columns, rules: Rules, recipe: Recipe) -> dict[str, Any]:
         chosen.update(
             summarise=medians.summarise_medians, measure_cuts=medians.measure_cuts, score=medians.score_measured
         )
+    if "sweep" in chosen:
+        chosen.update(fill_slots=sweep.fill_slots)
     if columns.most_levels:
         chosen.update(
-            order_levels=categories.order_levels,
-            order_slots=categories.order_slots,
-            load_levels=categories.load_levels,
+            aim=categories.aim,
             keep_levels=categories.keep_levels,
             route_by_level=categories.route_by_level,
             sort=sorting.sort_entries,
         )
+        if recipe.uses_ranks:
+            chosen.update(order_slots=categories.order_slots)
+        if not recipe.uses_ranks or columns.most_levels > buckets.FEWEST_SLOTS:
+            chosen.update(
+                assess=categories.assess, order_levels=categories.order_levels, load_levels=categories.load_levels
+            )
     if recipe.directions is not None:
         chosen.update(constrain=constraints.clip_value, bound_children=constraints.bound_children)
     if recipe.min_leaf_rows > 1 or recipe.min_leaf_share or rules.needs_positive_mean or "constrain" in chosen:
