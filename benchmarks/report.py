@@ -113,21 +113,22 @@ def section_table(section: Section, rows: list[Row]) -> str:
     return _table(section.title, note, lines)
 
 
-def start_table(section: Section, starts: dict[str, Start], baseline: float) -> str:
+def start_table(section: Section, starts: dict[str, Start]) -> str:
     note = (
-        f"Whole processes, on {STARTUP_SHAPE[0]} rows. `import sklearn.ensemble` alone takes {_duration(baseline)}. "
+        f"Whole processes, on {STARTUP_SHAPE[0]} rows. The import is `import sklearn.ensemble` alone. "
         f"Targets: with an empty cache at most {COLD_START_IMPORTS} times that, and afterwards at most "
         f"{WARM_START_SECONDS} s on top."
     )
     lines = [
         {
             "estimator": estimator.rpartition(".")[2],
+            "import": _duration(start.imported),
             "empty cache": _duration(start.cold),
-            "times the import": f"{start.cold / baseline:.2f}x",
-            "first target": _verdict(start.cold <= COLD_START_IMPORTS * baseline),
+            "times the import": f"{start.cold / start.imported:.2f}x",
+            "first target": _verdict(start.cold <= COLD_START_IMPORTS * start.imported),
             "afterwards": _duration(start.warm),
-            "on top of the import": f"{start.warm - baseline:+.2f} s",
-            "second target": _verdict(start.warm <= baseline + WARM_START_SECONDS),
+            "on top of the import": f"{start.warm - start.imported:+.2f} s",
+            "second target": _verdict(start.warm <= start.imported + WARM_START_SECONDS),
         }
         for estimator, start in starts.items()
     ]

@@ -11,7 +11,7 @@ from time import perf_counter
 
 from benchmarks import report
 from benchmarks.libraries import LIBRARIES
-from benchmarks.startup import import_seconds, start_seconds
+from benchmarks.startup import start_seconds
 from benchmarks.trial import Measure, Trial, run_trial
 from benchmarks.workloads import SECTIONS, Section, Workload
 
@@ -109,7 +109,7 @@ def run(sections: list[Section], scale: float) -> bool:
         for section in sections:
             if section.measure is Measure.START:
                 starts = {workload.estimator: start_seconds(workload.estimator) for workload in section.workloads}
-                print(report.start_table(section, starts, import_seconds()), flush=True)
+                print(report.start_table(section, starts), flush=True)
                 continue
             rows = [
                 report.Row(section, workload, bench.measure(workload), _compile_seconds(section, workload, scale))

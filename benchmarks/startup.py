@@ -21,6 +21,7 @@ X = np.random.default_rng(0).normal(size={shape})
 class Start(NamedTuple):
     cold: float
     warm: float
+    imported: float  # `import sklearn.ensemble`, timed in turn with the warm runs
 
     @property
     def compiling(self) -> float:
@@ -32,13 +33,12 @@ def start_seconds(estimator: str) -> Start:
     module, _, name = estimator.rpartition(".")
     program = FIT_AND_PREDICT.format(module=module, name=name, shape=STARTUP_SHAPE)
     with TemporaryDirectory() as empty:
-        cold, *warm = (_process_seconds(program, BRISKIT_CACHE_DIR=empty) for _ in range(4))
-    return Start(cold, median(warm))
-
-
-@cache
-def import_seconds() -> float:
-    return median(_process_seconds("import sklearn.ensemble") for _ in range(5))
+        cold = _process_seconds(program, BRISKIT_CACHE_DIR=empty)
+        turns = [
+            (_process_seconds(program, BRISKIT_CACHE_DIR=empty), _process_seconds("import sklearn.ensemble"))
+            for _ in range(3)
+        ]
+    return Start(cold, *map(median, zip(*turns, strict=True)))
 
 
 def _process_seconds(program: str, **variables: str) -> float:

@@ -311,3 +311,12 @@ def test_a_model_that_could_not_be_loaded_is_not_saved(table, tmp_path):
         briskit.save(RandomForestRegressor(2).fit(*table).set_params(max_features="auto"), tmp_path / "m.brisk")
     with pytest.raises(ValueError, match="Fit it afresh"):
         RandomForestRegressor(2, keep_targets=True, warm_start=True).fit(*table).set_params(n_estimators=3).fit(*table)
+
+
+@pytest.mark.parametrize("n_rows", [900, 20_000, 300_000])
+@pytest.mark.parametrize("n_odd", [1, 3, 7, 13])
+@pytest.mark.parametrize("end", [1, -1])
+def test_a_large_node_can_cut_off_any_few_rows_at_either_end(n_rows, n_odd, end):
+    ranks = np.random.default_rng(0).permutation(n_rows)
+    model = RandomForestClassifier(1, bootstrap=False, max_depth=1).fit(end * ranks[:, None], ranks < n_odd)
+    assert model[0].tree_.n_node_samples.min() == n_odd

@@ -312,6 +312,17 @@ def bits_as_float(typing: Any, word: Any) -> Any:
 
 
 @primitive
+def sixteenths_of_octaves(typing: Any, lanes: Any) -> Any:
+    """About 16 log2(x) plus a constant, never falling, for positive int32: the top bits of x as a float."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        pattern = builder.bitcast(builder.sitofp(args[0], vector_of(ir.FloatType())), args[0].type)
+        return builder.lshr(pattern, args[0].type(19))
+
+    return lanes(lanes), emit
+
+
+@primitive
 def log(typing: Any, lanes: Any) -> Any:
     """The natural logarithm of positive, normal floats, to a few units in the last place.
 

@@ -2,10 +2,16 @@
 
 In a small node a row's slot is the number of rows below it, which is exact. In a larger one the node's own range of
 ranks is cut into at most 256 slots; that too is exact for a column with no more values than that.
+
+Large nodes have further, ever finer slots towards both ends of the range. On a column of noise the best cut often
+takes off just a few rows, which does little harm; forced to cut nearer the middle, a forest on a wide table loses a
+point or two of accuracy.
 """
 
+from typing import Any
+
 from briskit._engines.trees.state import GAPS_FIRST, PERFECT_GAIN, TILE_ROWS, Growth
-from briskit._runtime.jit import routine
+from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import add_at, gather, load, store
 from briskit._runtime.lanes import (
     WIDTH,
@@ -17,6 +23,7 @@ from briskit._runtime.lanes import (
     larger,
     largest,
     lowest_bit,
+    sixteenths_of_octaves,
     smaller,
     where,
 )
@@ -26,6 +33,7 @@ FIRST_RANK, LAST_RANK = -1, 2**31 - 1  # where a gap sorts, by variant
 
 FEWEST_SLOTS = 32  # that a node too large for counting may use; a column of no more levels is never coarse
 _MOST_SLOT_BITS = 8
+_MOST_FINER_BITS = 13  # with the slots that these add, `MOST_SLOTS` still holds all
 _RANGE_SAMPLE = 128
 
 
@@ -129,6 +137,15 @@ def search_by_counting(g: Growth, _: int) -> int:
     return lane
 
 
+@inlined
+def _graded_slot(offset: Any, span: Any, shift: Any, finest: Any) -> Any:
+    """For offsets up to `span`: a step every 2^shift, and near the ends 16 more to an octave, down to 2^finest."""
+    reach = where(shift > 0, 16 << (shift - finest), 0)
+    rising, falling = smaller(offset >> finest, reach) + 16, smaller((span - offset) >> finest, reach) + 16
+    at_zero = sixteenths_of_octaves(smaller(span >> finest, reach) + 16) - sixteenths_of_octaves(int32_lanes(16))
+    return (offset >> shift) + sixteenths_of_octaves(rising) - sixteenths_of_octaves(falling) + at_zero
+
+
 @routine
 def search_by_range(g: Growth, _: int) -> int:
     """Return the lane that has the best split so far, or -1."""
@@ -153,11 +170,17 @@ def search_by_range(g: Growth, _: int) -> int:
     if not live:
         return -1
     if sampled:
-        low, past = where(few, 0, low), where(few, n_distinct, past)
+        near = (past - low) >> 4  # so near the column's own ends, the rows probably reach them
+        low, past = where(few | (low <= near), 0, low), where(few | (n_distinct - past <= near), n_distinct, past)
     low = smaller(low, past - 1)
     span = where(lane_numbers() < batch.n_lanes, past - 1 - low, 0)
     shift = larger(bit_length(span) - slot_bits, 0)
-    first, top = sampled + has_gaps, largest(span >> shift) + sampled
+    graded = n_rows > 1 << _MOST_SLOT_BITS and largest(shift) > 0
+    finest = larger(shift - smaller(bit_length(n_rows) - slot_bits + 2, _MOST_FINER_BITS), 0)  # under one row's worth
+    first, top = (
+        sampled + has_gaps,
+        largest(_graded_slot(span, span, shift, finest) if graded else span >> shift) + sampled,
+    )
     n_slots = batch.n_slots = first + top + 1 + has_gaps
     coarse = where(g.refine, (bits(shift > 0) | ~bits(few) * sampled) & live, 0)
     if coarse:
@@ -171,7 +194,9 @@ def search_by_range(g: Growth, _: int) -> int:
             call(g.load_rows, g, start)
         for i in range(n_loaded):
             key = load(keys, i * WIDTH)
-            slot = smaller(larger((key - low) >> shift, -sampled), top)
+            offset = key - low
+            slot = _graded_slot(offset, span, shift, finest) if graded else offset >> shift
+            slot = where(offset < 0, -sampled, where(offset > span, top, slot))
             if has_gaps:
                 slot = where(key == FIRST_RANK, -first, where(key == LAST_RANK, top + 1, slot))
             store(slots, i * WIDTH, slot * stride + first_cells)
@@ -182,7 +207,13 @@ def search_by_range(g: Growth, _: int) -> int:
     lane = call(g.choose, g, live | coarse << WIDTH)
     if lane < 0:
         return lane
-    cut = lane_of(low, lane) - 1 + ((best.slot - first + 1) << lane_of(shift, lane))
+    last = ((best.slot - first + 1) << shift) - 1
+    if graded:
+        last = int32_lanes(-1)
+        for bit in range(bit_length(lane_of(span, lane) + 1) - 1, -1, -1):
+            ahead = last + (1 << bit)
+            last = where((ahead <= span) & (_graded_slot(ahead, span, shift, finest) <= best.slot - first), ahead, last)
+    cut = lane_of(low + smaller(last, span), lane)
     best.last_left_rank = where(best.slot < has_gaps, FIRST_RANK, where(best.slot >= first + top, LAST_RANK - 1, cut))
     for place in range(n_slots * (batch.categorical >> lane & 1)):
         batch.slot_levels[place] = lane_of(low, lane) + place - first

@@ -22,6 +22,7 @@ _MASS_BITS = 62
 _WHOLE_SUBTREE = 2**62
 _CELLS_WORTH_THREADS = 30_000  # rows x columns tried x trees
 _STEPS_WORTH_WATCHING = 200_000_000  # a fit of fewer ends before Ctrl-C would matter
+_CELLS_OF_A_BRIEF_NODE = 2_000_000
 _MOST_WAVES = 12
 
 
@@ -50,7 +51,8 @@ def _grow_in_pieces(training: Training, recipe: Recipe, seed: int, n_threads: in
             pieces[path] = _grow(g, job, waiting.pop(path), node_budget)
             waiting.update(zip((path + "1", path + "0"), g.frames[: g.n_frames].copy(), strict=False))
 
-        run_tasks(grow_piece, len(paths), n_threads, stop=stop)
+        is_brief = node_budget == 1 and training.X.size * max(1, job.rules.n_targets) < _CELLS_OF_A_BRIEF_NODE
+        run_tasks(grow_piece, len(paths), n_threads, stop=None if is_brief else stop)
 
     def rows_in(path: str) -> int:
         return int(waiting[path]["end"] - waiting[path]["start"])

@@ -41,6 +41,14 @@ class Predictor:
         used = np.unique(np.concatenate([tree.columns for tree in self.trees]))
         return Predictor([tree.on_columns(used) for tree in self.trees]), used
 
+    @cached_property
+    def _places(self) -> NDArray[np.int32]:
+        """For each column up to one past the last used: 1 + its place among those used, or 0."""
+        used = self.narrowed[1]
+        places = np.zeros(used[-1] + 2, np.int32)
+        places[used] = np.arange(1, len(used) + 1)
+        return places
+
     def mean_values(self, X: Any, n_jobs: int | None) -> NDArray[np.float64]:
         """The mean over the trees of each row's leaf value, as (rows, channels)."""
         totals = np.zeros((X.shape[0], self.trees[0].n_channels))
@@ -84,11 +92,11 @@ class Predictor:
             if worker not in scratch:
                 scratch[worker] = np.zeros((-(-n_rows // n_blocks), n_columns))
             starts, block = X.indptr[rows.start : rows.stop + 1], scratch[worker][: rows.stop - rows.start]
-            (predictor, used), stored = self.narrowed, slice(starts[0], starts[-1])
-            places = np.searchsorted(used, X.indices[stored])
-            is_used = used.take(places, mode="clip") == X.indices[stored]
-            cells = (np.repeat(np.arange(len(block)) * n_columns, np.diff(starts)) + places)[is_used]
-            block.put(cells, X.data[stored][is_used])
+            predictor, stored = self.narrowed[0], slice(starts[0], starts[-1])
+            places = self._places.take(X.indices[stored], mode="clip")
+            kept = np.flatnonzero(places)
+            cells = (np.repeat(np.arange(len(block)) * n_columns - 1, np.diff(starts)) + places).take(kept)
+            block.put(cells, X.data[stored].take(kept))
             predictor.walk(block, has_gaps(X.data[stored]), result[rows])
             block.put(cells, 0.0)
 

@@ -22,7 +22,7 @@ FULL_MASS = 2.0**62  # no channel's total passes this
 PERFECT_GAIN = 2.0**36
 NO_GAIN = -1.0
 
-MOST_SLOTS = 272
+MOST_SLOTS = 720
 TILE_ROWS = 1024
 
 # The low bits of `SPLIT["column"]`; the column itself is above them.
