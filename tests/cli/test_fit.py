@@ -121,3 +121,13 @@ def test_small_real_tables_beat_the_baseline(run, data_dir):
         summary = run("fit --json --target", tables[name], data_dir / name).json()
         scores, baseline = (summary["holdout"][side][summary["metric"]] for side in ("scores", "baseline"))
         assert scores < 0.9 * baseline, name
+
+
+def test_a_header_in_another_letter_case_gives_the_same_model(run):
+    header, rows = Path("penguins.csv").read_text().split("\n", 1)
+    Path("capitals.csv").write_text(f"{header.upper()}\n{rows}")
+    usual, capitals = (
+        run(f"fit {name}.csv --target species --drop year --json").json() for name in ("penguins", "capitals")
+    )
+    assert capitals["target"] == "SPECIES"
+    assert capitals["holdout"] == usual["holdout"]

@@ -55,7 +55,7 @@ def bad_files(run):
         ("fit cut.csv.gz --target species", "cut-off"),
         ("fit adelie.csv --target species", "only one class, 'Adelie'"),
         ("predict model.brisk renamed.csv", "missing the column 'island'"),
-        ("predict model.brisk penguins.csv --keep Sex", "Did you mean 'sex'"),
+        ("predict model.brisk penguins.csv --keep sexe", "Did you mean 'sex'"),
         ("predict model.brisk penguins.csv --out penguins.csv", "is an input"),
         ("predict model.brisk penguins.csv --out model.brisk", "is an input"),
         ("predict model.brisk penguins.csv --out out.xlsx", "end its name with .csv"),

@@ -50,10 +50,12 @@ class Source:
             report_progress(label, done, 0)
 
     def find_column(self, name: str, names: Sequence[str], purpose: str) -> str:
-        """`name` as the reader spells it."""
+        """`name` as the reader spells it, in another letter case if only one column fits."""
         for spelling in (name, unicodedata.normalize("NFC", name.strip())):
             if spelling in names:
                 return spelling
+        if len(in_other_case := [other for other in names if other.casefold() == spelling.casefold()]) == 1:
+            return in_other_case[0]
         if near := nearest_names(name, names):
             advice = f"Did you mean {' or '.join(map(repr, near))}?"
         else:
