@@ -61,7 +61,7 @@ def _compiled(function: Function, **options: bool) -> Function:
 
 @contextmanager
 def _without_collections() -> Iterator[None]:
-    """Compiling makes so many objects that a fifth of its time would go to the garbage collector."""
+    """Compiling makes so many objects that the garbage collector would run again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

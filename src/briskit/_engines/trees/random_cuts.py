@@ -104,4 +104,4 @@ def draw_cut(g: Growth, lane: int) -> int:
     threshold = g.batch.thresholds[lane] = threshold_at(share, low, high)
     for i in range(n_entries):
         entries[i].value = (entries[i].value > threshold) | (entries[i].value == inf)
-    return 1
+    return 0

@@ -80,7 +80,8 @@ def sweep(g: Growth, lane: int) -> int:
     n_entries = g.n_entries = call(g.collect, g, lane) if batch.trust[lane] else 0
     if n_entries < 2:
         return 0
-    threshold_is_drawn = g.draw_cut and call(g.draw_cut, g, lane)
+    if g.draw_cut:
+        call(g.draw_cut, g, lane)
     if not g.refine:  # whose entries are ranks, and in order
         call(g.sort, g, n_entries)
     if g.measure_cuts:
@@ -104,7 +105,7 @@ def sweep(g: Growth, lane: int) -> int:
     if best_cut >= 0:
         best.column, best.variant, best.route = batch.columns[lane], batch.variants[lane], g.route_by_value
         best.threshold = between(entries[best_cut].value, entries[best_cut + 1].value)
-        if threshold_is_drawn:
+        if g.draw_cut:
             best.threshold = batch.thresholds[lane]
         if g.refine:
             best.last_left_rank, best.route = int(entries[best_cut].value), g.route_by_rank

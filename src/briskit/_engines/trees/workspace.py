@@ -24,6 +24,7 @@ from briskit._engines.trees import (
 from briskit._engines.trees.columns import prepare_columns
 from briskit._engines.trees.recipe import Loss, Recipe, Targets, Training
 from briskit._engines.trees.state import (
+    CATEGORICAL,
     ENTRY,
     FRAME,
     MOST_SLOTS,
@@ -173,9 +174,9 @@ def _routines(columns: Columns, rules: Rules, recipe: Recipe) -> dict[str, Any]:
         if recipe.uses_ranks:
             chosen.update(order_slots=categories.order_slots)
         if not recipe.uses_ranks or columns.most_levels > buckets.FEWEST_SLOTS:
-            chosen.update(
-                assess=categories.assess, order_levels=categories.order_levels, load_levels=categories.load_levels
-            )
+            chosen.update(order_levels=categories.order_levels, load_levels=categories.load_levels)
+        if columns.n_distinct[columns.kinds == CATEGORICAL].max() > categories.MOST_LEVELS_ON_TRUST + 1:
+            chosen.update(assess=categories.assess)
     if recipe.directions is not None:
         chosen.update(constrain=constraints.clip_value, bound_children=constraints.bound_children)
     if recipe.min_leaf_rows > 1 or recipe.min_leaf_share or rules.needs_positive_mean or "constrain" in chosen:
