@@ -334,3 +334,49 @@ def test_long_columns_of_few_or_many_levels_equal_numpys_codes(n_levels, dtype):
     words = [f"level{code}" for code in np.random.default_rng(0).integers(n_levels, size=5000)]
     _, matrix = learn(pl.DataFrame({"^x.*$": pl.Series([*words, None], dtype=dtype)}))
     assert_array_equal(matrix[:, 0], [*np.unique(words, return_inverse=True)[1], nan])
+
+
+@pytest.mark.parametrize("categorical", [[1], ["code"], [False, True], np.array(["code"], dtype=object)])
+def test_stated_categories_match_by_value_and_negative_codes_are_gaps(frame, categorical):
+    schema, matrix = learn(frame({"x": [-1.5, 2, 3, 4, 5], "code": [10, 2, -1, None, 10]}), categorical=categorical)
+    assert schema.n_levels.tolist() == [0, 2]
+    assert_array_equal(matrix, [[-1.5, 1], [2, 0], [3, nan], [4, nan], [5, 1]])
+    restored = Schema.from_state(json.loads(json.dumps(schema.to_state())))
+    for repeats in (1, 10, 1000):
+        new = {"code": [2.0, 10.0, 7.0, -1.0, 2.5, nan] * repeats, "x": [0.0] * 6 * repeats}
+        assert_array_equal(restored.encode(frame(new), "Model")[:, 1], [0, 1, nan, nan, nan, nan] * repeats)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, object])
+def test_an_array_may_have_stated_categories(dtype):
+    X = np.array([[30, 30], [-2, -2], [4, 4], [9, 9]], dtype)
+    schema, matrix = learn(X, categorical=[0], keep_rows=np.array([True, True, True, False]))
+    assert_array_equal(matrix, [[1, 30], [nan, -2], [0, 4], [nan, 9]])
+    restored = Schema.from_state(schema.to_state())
+    for repeats in (1, 1000):
+        assert_array_equal(restored.encode(np.tile(X, (repeats, 1)), "Model"), np.tile(matrix, (repeats, 1)))
+    assert X[0, 0] == 30
+
+
+def test_text_is_a_category_whether_stated_or_not():
+    X = pd.DataFrame({"text": ["a", "b"], "listed": pd.Categorical([-1, 1]), "x": [1, 2]})
+    for categorical in ([], [False] * 3, ["text", "listed"]):
+        assert learn(X, categorical=categorical)[0].n_levels.tolist() == [2, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("X", "categorical", "message"),
+    [
+        (np.eye(2), [2], r"must be in \[0, n_features - 1\]"),
+        (np.eye(2), [-1], r"must be in \[0, n_features - 1\]"),
+        (np.eye(2), [True], r"must have shape \(n_features,\), got: \(1,\)"),
+        (np.eye(2), [0.0], "bool, int or str, got: float64"),
+        (np.eye(2), np.array(["a", 0], dtype=object), "bool, int or str, got: int, str"),
+        (np.eye(2), ["x0"], "without feature names"),
+        (pl.DataFrame({"colour": [1]}), ["color"], "'color' which is not a valid feature name.*'colour'"),
+        (sparse.eye(2), [0], "sparse matrix cannot hold categories"),
+    ],
+)
+def test_stated_categories_must_be_columns_of_the_table(X, categorical, message):
+    with pytest.raises(InputError, match=message):
+        learn(X, categorical=categorical)

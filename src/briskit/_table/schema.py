@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from briskit._errors import InputError
+from briskit._errors import InputError, nearest_names
 from briskit._table.cells import Cells
 from briskit._table.column import Column, Kind
 from briskit._table.parsing import encode_cells, in_any_spelling
@@ -156,12 +156,17 @@ class Schema:
         return cls(columns, state["match"])
 
 
-def learn_schema(X: Any, owner: str, *, keep_rows: np.ndarray | None = None) -> tuple[Schema, Matrix]:
+def learn_schema(
+    X: Any, owner: str, *, keep_rows: np.ndarray | None = None, categorical: Any = None
+) -> tuple[Schema, Matrix]:
     """The schema of a training table, and its matrix (a float array uncopied, sparse input as CSC).
 
-    Only the rows in the mask `keep_rows` shape the schema; the matrix has all rows.
+    Only the rows in the mask `keep_rows` shape the schema; the matrix has all rows. The columns in `categorical`, a
+    mask, positions or names, are categories even if they hold numbers, of which the negative ones are gaps.
     """
     if is_sparse(X):
+        if _stated_categories(categorical, X.shape[-1], None):
+            raise InputError("A sparse matrix cannot hold categories. Drop categorical_features, or make X dense.")
         schema = Schema(int(X.shape[-1]))
         return schema, schema._encode_sparse(X, "csc", owner)
     table = as_table(X)
@@ -171,17 +176,50 @@ def learn_schema(X: Any, owner: str, *, keep_rows: np.ndarray | None = None) -> 
     else:
         table.refuse_repeated_names(table.names)
         match, numbers = "name" if table.has_names else "label", table.numbers()
-    if numbers is not None:
+    stated = _stated_categories(categorical, table.shape[1], table.names if table.has_names else None)
+    if numbers is not None and not stated:
         columns = table.shape[1] if match == "position" else [Column(name, Kind.NUMBER) for name in table.names]
         schema = Schema(columns, match)
         return schema, schema._finite(_as_floats(numbers))
     cells = [table.cells(position) for position in range(table.shape[1])]
     if keep_rows is not None and keep_rows.all():
         keep_rows = None
-    schema = Schema(
-        settle_for_learner(cells if keep_rows is None else [each.filter(keep_rows) for each in cells]), match
-    )
+    kept = cells if keep_rows is None else [each.filter(keep_rows) for each in cells]
+    schema = Schema(settle_for_learner(kept, stated), match)
     return schema, schema._encode_columns(cells, schema.columns, lenient=keep_rows is not None)
+
+
+def _stated_categories(categorical: Any, n_columns: int, names: list[str] | None) -> set[int]:
+    """The positions of the columns that scikit-learn's `categorical_features` lists."""
+    listed = np.asarray(() if categorical is None else categorical)
+    if not listed.size:
+        return set()
+    if listed.dtype.kind == "b":
+        if listed.shape != (n_columns,):
+            raise InputError(
+                f"categorical_features set as a boolean mask must have shape (n_features,), got: {listed.shape}."
+            )
+        return set(np.flatnonzero(listed).tolist())
+    items = listed.ravel().tolist()
+    if listed.dtype.kind in "iu":
+        if min(items) < 0 or max(items) >= n_columns:
+            raise InputError("categorical_features set as integer indices must be in [0, n_features - 1].")
+        return set(items)
+    if not all(isinstance(item, str) for item in items):
+        types = sorted({type(item).__name__ for item in listed.flat})
+        raise InputError(f"categorical_features must be an array-like of bool, int or str, got: {', '.join(types)}.")
+    if names is None:
+        raise InputError(
+            "categorical_features should be passed as an array of integers or as a boolean mask when the model is "
+            "fitted on data without feature names."
+        )
+    if unknown := [item for item in items if item not in names]:
+        near = nearest_names(unknown[0], names)
+        raise InputError(
+            f"categorical_features has an item value {unknown[0]!r} which is not a valid feature name of the training "
+            f"data.{f' Did you mean {near[0]!r}?' if near else ''}"
+        )
+    return set(map(names.index, items))
 
 
 def _encode_leniently(cells: Cells, column: Column) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from numbers import Real
 from typing import Any
 
 from briskit._errors import InputError, nearest_names
@@ -13,7 +14,7 @@ from briskit._table.column import Column, Kind
 from briskit._table.dates import DAY_FIRST, MONTH_FIRST, parse_date, without_time
 from briskit._table.survey import Survey
 from briskit._table.tables import as_table
-from briskit._table.values import quote
+from briskit._table.values import quote, spell
 
 # Misfits among numbers or dates. Up to the first share they are damaged cells, read as gaps and reported. Up to the
 # second they are too many to give up unasked, and too few to call the column text: the user decides.
@@ -57,13 +58,30 @@ def settle_columns(
     )
 
 
-def settle_for_learner(columns: Sequence[Cells]) -> list[Column]:
-    """For an estimator that uses every column: numbers, typed dates, and categories for all the rest."""
+def settle_for_learner(columns: Sequence[Cells], categories: Container[int] = ()) -> list[Column]:
+    """For an estimator that uses every column: numbers, typed dates, and categories for all the rest.
+
+    The columns at the positions in `categories` are categories whatever they hold.
+    """
     surveys = [Survey(cells) for cells in columns]
     habit = _decimal_habit(surveys)
-    settled = [each.by_type() or _as_quantity(each, habit, _DAMAGED_SHARE) or each.as_category() for each in surveys]
+    settled = [
+        _as_codes(survey)
+        if position in categories
+        else survey.by_type() or _as_quantity(survey, habit, _DAMAGED_SHARE) or survey.as_category()
+        for position, survey in enumerate(surveys)
+    ]
     warn_of_strays(settled)
     return settled
+
+
+def _as_codes(survey: Survey) -> Column:
+    """A category whose negative numbers are no levels, and so are read as gaps, unless its type lists them."""
+    column = survey.as_category()
+    if survey.cells.is_categorical:
+        return column
+    negative = {spell(value) for value in survey.objects if isinstance(value, Real) and value < 0}
+    return replace(column, levels=tuple(level for level in column.levels if level not in negative))
 
 
 def settle_number(cells: Cells) -> Column:

@@ -49,6 +49,13 @@ class Predictor:
         places[used] = np.arange(1, len(used) + 1)
         return places
 
+    def sums(self, X: Any, start: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
+        """`start`, for all rows or for each, plus the leaves' values in the order of the trees, as (rows, channels)."""
+        totals = np.empty((X.shape[0], self.trees[0].n_channels))
+        totals[:] = start
+        self._fill(totals, X, n_jobs)
+        return totals
+
     def mean_values(self, X: Any, n_jobs: int | None) -> NDArray[np.float64]:
         """The mean over the trees of each row's leaf value, as (rows, channels)."""
         totals = np.zeros((X.shape[0], self.trees[0].n_channels))
