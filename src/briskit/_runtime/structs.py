@@ -133,7 +133,7 @@ class Struct:
                 setattr(cls, name, _Reference(word, name, kind))
             fields[name] = (word, field_type)
             word += 2 if isinstance(field_type, SpanType) else 1
-        cls._numba_type_, cls._n_words = StructType(cls.__qualname__, fields), word
+        cls._numba_type_, cls._n_words = StructType(f"{cls.__module__}.{cls.__qualname__}", fields), word
 
     def __init__(self, **fields: Any) -> None:
         memory = aligned(self._n_words, np.int64)  # whole cache lines, so that threads never share one
