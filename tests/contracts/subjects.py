@@ -32,7 +32,7 @@ ESTIMATORS = [value for value in OWN.values() if isinstance(value, type) and iss
 WORKFLOWS = [cls for cls in ESTIMATORS if cls.__module__.startswith("briskit.workflows")]
 LEARNERS = [cls for cls in ESTIMATORS if cls not in WORKFLOWS]
 
-QUICK = {"n_estimators": 6, "effort": "quick", "random_state": 0}
+QUICK = {"n_estimators": 6, "max_iter": 6, "learning_rate": 1.0, "effort": "quick", "random_state": 0}
 METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 

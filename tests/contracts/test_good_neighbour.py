@@ -88,7 +88,7 @@ def noise():
 def test_ctrl_c_ends_a_long_fit_and_the_next_one_is_sound(cls, noise):
     expected = fit_and_answer(cls)
     y = target_for(cls, np.random.default_rng(1).random(len(noise)))
-    model = quick(cls, max_features=None)
+    model = quick(cls, max_features=1.0, max_leaf_nodes=None, max_depth=None, min_samples_leaf=1)
     model.fit(noise[:300], y[:300])
     threads = 2
     moment = time.process_time() + 2

@@ -153,3 +153,59 @@ def add_at(typing: Any, span: Any, indices: Any, count: Any, amounts: Any) -> An
         builder.position_at_end(done)
 
     return types.void(span, indices, types.int64, amounts), emit
+
+
+def _rearrangement(first: Sequence[int], second: Sequence[int]) -> Any:
+    def rearrangement(typing: Any, one: Any, other: Any) -> Any:
+        return types.UniTuple(one, 2)(one, one), lambda context, builder, sig, args: context.make_tuple(
+            builder, sig.return_type, [_shuffle(builder, args[0], args[1], lanes) for lanes in (first, second)]
+        )
+
+    return primitive(rearrangement)
+
+
+_PAIRED = [lane + WIDTH * side for lane in range(WIDTH) for side in (0, 1)]
+# From (firsts, seconds) to the sixteen numbers of eight pairs as they lie in memory, and back.
+zipped = _rearrangement(_PAIRED[:WIDTH], _PAIRED[WIDTH:])
+unzipped = _rearrangement(range(0, 2 * WIDTH, 2), range(1, 2 * WIDTH, 2))
+
+_PAIR = ir.VectorType(_INT64, 2)
+
+
+def _pair_in(context: Any, builder: Any, kind: Any, span: Any, index: Any) -> Any:
+    return builder.bitcast(address_in(context, builder, kind, span, index, 2), _PAIR.as_pointer())
+
+
+def _add_pair(context: Any, builder: Any, kind: Any, span: Any, index: Any, pair: Any) -> None:
+    cell = _pair_in(context, builder, kind, span, index)
+    builder.store(builder.add(builder.load(cell, align=16), pair), cell, align=16)
+
+
+@primitive
+def add_pair(typing: Any, span: Any, index: Any, source: Any, start: Any) -> Any:
+    """`span[index : index + 2] += source[start : start + 2]`, on int64 that are aligned in pairs."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        pair = builder.load(_pair_in(context, builder, source, *args[2:]), align=16)
+        _add_pair(context, builder, span, args[0], args[1], pair)
+
+    return types.void(span, types.int64, source, types.int64), emit
+
+
+@primitive
+def add_pair_to_lanes(typing: Any, span: Any, slots: Any, count: Any, source: Any, start: Any) -> Any:
+    """`add_pair` for each of `count` lanes, to a table of eight pairs a slot, at the slot in the byte `slots[lane]`."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        pair, done = builder.load(_pair_in(context, builder, source, *args[3:]), align=16), builder.append_basic_block()
+        for lane in range(WIDTH):
+            slot = builder.zext(builder.load(address_in(context, builder, slots, args[1], _INT64(lane))), _INT64)
+            index = builder.add(builder.mul(slot, _INT64(2 * WIDTH)), _INT64(2 * lane))
+            _add_pair(context, builder, span, args[0], index, pair)
+            more = builder.append_basic_block()
+            builder.cbranch(builder.icmp_signed(">", args[2], _INT64(lane + 1)), more, done)
+            builder.position_at_end(more)
+        builder.branch(done)
+        builder.position_at_end(done)
+
+    return types.void(span, slots, types.int64, source, types.int64), emit

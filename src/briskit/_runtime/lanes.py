@@ -5,6 +5,7 @@ Operators work lane by lane, and a plain number stands for eight copies of itsel
 """
 
 import operator
+from math import factorial
 from typing import Any
 
 from llvmlite import ir
@@ -297,9 +298,20 @@ def to_float(typing: Any, value: Any) -> Any:
 
 
 @primitive
+def signed_to_float(typing: Any, lanes: Any) -> Any:
+    """Any integers, as float64."""
+    return LanesType(types.float64)(lanes), lambda context, builder, sig, args: builder.sitofp(
+        args[0], vector_of(_DOUBLE)
+    )
+
+
+@primitive
 def float_bits(typing: Any, value: Any) -> Any:
     """The 64 bits of a float, as an integer."""
-    return types.int64(types.float64), lambda context, builder, sig, args: builder.bitcast(args[0], _INT64)
+    result = LanesType(types.int64) if isinstance(value, LanesType) else types.int64
+    return result(_common(value, types.float64)), lambda context, builder, sig, args: builder.bitcast(
+        args[0], context.get_value_type(result)
+    )
 
 
 @primitive
@@ -340,5 +352,31 @@ def log(typing: Any, lanes: Any) -> Any:
             series = emit_intrinsic(builder, "fmuladd", floats, series, square, floats(2 / odd))
         k = builder.sitofp(builder.trunc(power, vector_of(_INT32)), floats)
         return emit_intrinsic(builder, "fmuladd", floats, k, floats(0.6931471805599453), builder.fmul(series, ratio))
+
+    return lanes(lanes), emit
+
+
+@primitive
+def exp(typing: Any, lanes: Any) -> Any:
+    """e to the power of floats from -708 to 709, to a few units in the last place.
+
+    With x = k log 2 + r and k whole, e^x = 2^k e^r, and r is small enough for a short series.
+    """
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        words, floats = vector_of(_INT64), vector_of(_DOUBLE)
+
+        def fused(a: Any, b: Any, c: Any) -> Any:
+            return emit_intrinsic(builder, "fmuladd", floats, a, b, c)
+
+        rounder = floats(1.5 * 2**52)  # adding it leaves the nearest integer in the lowest bits
+        shifted = fused(args[0], floats(1.4426950408889634), rounder)
+        k = builder.fsub(shifted, rounder)
+        r = fused(k, floats(-1.9082149292705877e-10), fused(k, floats(-0.6931471803691238), args[0]))
+        series = floats(1 / factorial(12))
+        for power in range(11, -1, -1):
+            series = fused(series, r, floats(1 / factorial(power)))
+        exponent = builder.shl(builder.bitcast(shifted, words), words(52))
+        return builder.bitcast(builder.add(builder.bitcast(series, words), exponent), floats)
 
     return lanes(lanes), emit

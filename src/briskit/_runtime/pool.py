@@ -83,7 +83,7 @@ def run_tasks(
     futures = []
     try:
         for worker in range(stop is None, n_threads):
-            futures.append(_executor().submit(work, worker))
+            futures.append(executor().submit(work, worker))
         if stop is None:
             work(0)
         running = set(futures)
@@ -110,10 +110,10 @@ def _usable_cores() -> int:
 
 
 @cache
-def _executor() -> ThreadPoolExecutor:
+def executor() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="briskit")
 
 
 if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
-    os.register_at_fork(after_in_child=_executor.cache_clear)
+    os.register_at_fork(after_in_child=executor.cache_clear)
     os.register_at_fork(after_in_child=_usable_cores.cache_clear)

@@ -12,7 +12,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,8 +25,9 @@ from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, CALLABLE, N_JOBS, NONE, Choice, number, whole
 from briskit._runtime import count_threads, progress_to
 from briskit._table import class_weights_by_row
-from briskit.tree._base import MOST_ROWS, Examples, TreeModel
+from briskit.tree._base import TreeModel
 from briskit.tree._cart import MOST_SEEDS, SingleTree
+from briskit.tree._examples import MOST_ROWS, Examples, warn_of_a_column_vector
 
 _MOST_DRAWS = 100_000_000  # beyond one for each row
 _OUT_OF_BAG_RESULTS = (
@@ -94,9 +94,7 @@ class Forest(TreeModel, _Size):
         if balances_each_tree:
             class_weight = None if self.bootstrap else "balanced"
         everything = self._read(X, y, sample_weight, class_weight, self._schema if members else None)
-        if everything.targets.y.shape[1] == 1 and len(getattr(y, "shape", None) or np.asarray(y).shape) == 2:
-            message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        warn_of_a_column_vector(y, everything.targets)
         examples, sampling = everything.with_weight(), self._sampling_of(everything)
         if members:
             self._check_warm_start(examples)

@@ -11,8 +11,9 @@ from briskit._engines.trees.quantiles import LeafMembers
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, Choice, one_of
 from briskit.ensemble._bagged_trees import Forest
-from briskit.tree._base import Classifies, Examples, Regresses
+from briskit.tree._base import Classifies, Regresses
 from briskit.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
+from briskit.tree._examples import Examples
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

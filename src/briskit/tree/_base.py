@@ -4,57 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil, isqrt
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 
 from briskit._engines.trees.prediction import Predictor
-from briskit._engines.trees.recipe import Loss, Recipe, Targets, Training
-from briskit._errors import InputError
+from briskit._engines.trees.recipe import Loss, Recipe, Targets
 from briskit._estimator import Estimator
 from briskit._parameters import NONE, RANDOM_STATE, Choice, number, one_of, whole
 from briskit._table import (
-    Matrix,
     Schema,
-    class_weights_by_row,
-    encode_labels,
-    learn_schema,
     numeric_targets,
-    row_weights,
 )
-
-MOST_CLASSES, MOST_ROWS, MOST_COLUMNS = 10_000, 2**30 - 1, 2**28 - 1
+from briskit.tree._examples import Examples, Labelled, are_classes, read_examples, read_labels, refuse_other_than_counts
 
 _LOSSES = {loss.value: loss for loss in Loss} | {"log_loss": Loss.ENTROPY, "friedman_mse": Loss.SQUARED_ERROR}
-
-
-class Examples(NamedTuple):
-    """A training set as arrays. `classes` is empty for regression."""
-
-    schema: Schema
-    X: Matrix
-    targets: Targets
-    classes: list[np.ndarray]
-    weights: NDArray[np.float64] | None
-
-    def by_rows(self) -> Matrix:
-        """`X` as prediction reads it."""
-        return self.X if isinstance(self.X, np.ndarray) else self.X.tocsr()
-
-    def training(self) -> Training:
-        return Training(self.X, self.schema.n_levels, self.targets, self.weights)
-
-    def with_weight(self) -> "Examples":
-        """Without the rows of weight zero, which then cannot move a threshold or a draw."""
-        if self.weights is None or self.weights.all():
-            return self
-        rows = np.flatnonzero(self.weights)
-        X = self.X[rows] if isinstance(self.X, np.ndarray) else self.X[rows].sorted_indices()
-        return self._replace(
-            X=X, targets=Targets(self.targets.y[rows], self.targets.n_classes), weights=self.weights[rows]
-        )
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -93,7 +59,7 @@ class TreeModel(MultiOutputMixin, Estimator):
     def _predictor(self) -> Predictor:
         raise NotImplementedError
 
-    def _read_targets(self, y: Any) -> tuple[Targets, list[np.ndarray]]:
+    def _read_targets(self, y: Any) -> Labelled:
         raise NotImplementedError
 
     def _mean_values(self, X: Any) -> NDArray[np.float64]:
@@ -103,21 +69,7 @@ class TreeModel(MultiOutputMixin, Estimator):
     def _read(self, X: Any, y: Any, sample_weight: Any, class_weight: Any, schema: Schema | None = None) -> Examples:
         """Read by `schema` if there is one."""
         self._check_parameters()
-        name, (targets, classes) = type(self).__name__, self._read_targets(y)
-        n_rows = len(targets.y)
-        weights = class_weights_by_row(class_weight, classes, targets.y, row_weights(sample_weight, n_rows))
-        if weights is not None and not 1e-280 < weights.max() < 1e280:
-            raise InputError(f"The largest weight, {weights.max():g}, is beyond what {name} can hold. Rescale them.")
-        if schema is None:
-            schema, matrix = learn_schema(X, name, keep_rows=None if weights is None else weights > 0)
-        else:
-            matrix = schema.encode(X, name)
-            matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsc()
-        if matrix.shape[0] != n_rows:
-            raise InputError(f"Found inconsistent numbers of samples: X has {matrix.shape[0]} rows and y has {n_rows}.")
-        if n_rows > MOST_ROWS or schema.n_columns > MOST_COLUMNS:
-            raise InputError(f"{name} takes at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns.")
-        return Examples(schema, matrix, targets, classes, weights)
+        return read_examples(type(self).__name__, X, self._read_targets(y), sample_weight, class_weight, schema)
 
     def _recipe(self, examples: Examples, *, random_cuts: bool, exact: bool) -> Recipe:
         n_rows = len(examples.targets.y)
@@ -137,7 +89,7 @@ class TreeModel(MultiOutputMixin, Estimator):
             min_leaf_share=float(self.min_weight_fraction_leaf),
             min_decrease=float(self.min_impurity_decrease),
             prune_alpha=float(self.ccp_alpha),
-            directions=None if self.monotonic_cst is None else self._directions(examples),
+            directions=examples.directions(self.monotonic_cst),
         )
 
     def _columns_to_try(self, n_columns: int) -> int:
@@ -146,25 +98,6 @@ class TreeModel(MultiOutputMixin, Estimator):
         if isinstance(self.max_features, Integral):
             return int(self.max_features)
         return n_columns if self.max_features is None else max(1, int(self.max_features * n_columns))
-
-    def _directions(self, examples: Examples) -> NDArray[np.float64] | None:
-        schema, directions = examples.schema, np.asarray(self.monotonic_cst)
-        if examples.targets.y.shape[1] > 1:
-            raise InputError("Monotonicity constraints are not supported with multiple outputs. Drop monotonic_cst.")
-        if examples.targets.n_channels > 2:
-            raise InputError(
-                "Monotonicity constraints are not supported with multiclass classification. Drop monotonic_cst."
-            )
-        if directions.shape != (schema.n_columns,):
-            raise InputError(f"monotonic_cst has shape {directions.shape} but X has {schema.n_columns} features.")
-        if not np.isin(directions, (-1, 0, 1)).all():
-            raise InputError(
-                f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {self.monotonic_cst!r}."
-            )
-        if len(unordered := np.flatnonzero((directions != 0) & (schema.n_levels > 0))):
-            name = schema.columns[unordered[0]].name
-            raise InputError(f"monotonic_cst constrains {name!r}, whose categories have no order. Give it 0.")
-        return directions.astype(np.float64) if directions.any() else None
 
     def _adopt(self, schema: Schema, classes: list[np.ndarray], n_outputs: int) -> None:
         """Set the attributes that describe the training set."""
@@ -184,7 +117,7 @@ class TreeModel(MultiOutputMixin, Estimator):
         classes, n_outputs = state["classes"], state["n_outputs"]
         if type(n_outputs) is not int or n_outputs < 1 or len(classes) != n_outputs * isinstance(self, Classifies):
             raise ValueError("the classes do not fit the outputs")
-        if not all(isinstance(each, np.ndarray) and each.ndim == 1 and len(each) for each in classes):
+        if not are_classes(classes):
             raise ValueError("the classes are not a list of labels")
         self._adopt(Schema.from_state(state["schema"]), classes, n_outputs)
 
@@ -224,13 +157,8 @@ class Classifies(ClassifierMixin, _Mixin):  # type: ignore[misc, valid-type]
         is_mixed = len({each.dtype.kind for each in labels}) > 1  # NumPy would turn numbers into text
         return np.stack(labels, axis=1, dtype=object if is_mixed else None)
 
-    def _read_targets(self, y: Any) -> tuple[Targets, list[np.ndarray]]:
-        classes, codes = encode_labels(y, type(self).__name__)
-        if (most := max(map(len, classes))) > MOST_CLASSES:
-            raise InputError(
-                f"y has {most:,} classes, and the limit is {MOST_CLASSES:,}. For a quantity, use a regressor."
-            )
-        return Targets(codes, tuple(map(len, classes))), classes
+    def _read_targets(self, y: Any) -> Labelled:
+        return read_labels(y, type(self).__name__)
 
 
 class Regresses(RegressorMixin, _Mixin):  # type: ignore[misc, valid-type]
@@ -243,10 +171,8 @@ class Regresses(RegressorMixin, _Mixin):  # type: ignore[misc, valid-type]
     def _answers(self, values: np.ndarray) -> np.ndarray:
         return values[:, 0] if self.n_outputs_ == 1 else values
 
-    def _read_targets(self, y: Any) -> tuple[Targets, list[np.ndarray]]:
+    def _read_targets(self, y: Any) -> Labelled:
         numbers = numeric_targets(y, type(self).__name__)
-        if self.criterion == "poisson" and numbers.min() < 0:
-            raise InputError("Some value(s) of y are negative, which is not allowed for Poisson regression.")
-        if self.criterion == "poisson" and numbers.max() == 0:
-            raise InputError("Sum of y is not positive, which is necessary for Poisson regression.")
+        if self.criterion == "poisson":
+            refuse_other_than_counts(numbers)
         return Targets(numbers), []

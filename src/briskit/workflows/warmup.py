@@ -3,7 +3,8 @@
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from briskit._engines.trees.warmup import compilations
+from briskit._engines.boosting import warmup as boosting
+from briskit._engines.trees import warmup as trees
 from briskit._errors import InputError
 from briskit._runtime import report_progress
 from briskit._runtime.jit import cache_folder
@@ -18,7 +19,7 @@ def warm_up() -> Path:
         raise InputError(
             f"Cannot keep compiled kernels: {error}. Set BRISKIT_CACHE_DIR to a folder of your own."
         ) from None
-    steps = compilations()
+    steps = trees.compilations() + boosting.compilations()
     for done, step in enumerate(steps, start=1):
         step()
         report_progress("Compiling", done, len(steps))

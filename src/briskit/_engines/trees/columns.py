@@ -14,14 +14,12 @@ _VALUES_SORTED_AT_ONCE = 1 << 16
 
 def prepare_columns(X: Any, n_levels: NDArray[np.int64], *, ranked: bool, n_threads: int) -> Columns:
     n_rows, n_columns = X.shape
-    columns = Columns(n_columns=n_columns, kinds=np.zeros(n_columns, np.uint8))
+    columns = dense_columns(X) if isinstance(X, np.ndarray) else Columns()
+    columns.n_columns, columns.kinds = n_columns, np.zeros(n_columns, np.uint8)
     if not isinstance(X, np.ndarray):
         _prepare_sparse(columns, X)
         return columns
 
-    X = np.require(X, requirements="A" if X.flags.forc else "C")
-    setattr(columns, "singles" if X.dtype == np.float32 else "doubles", X)
-    columns.row_stride, columns.column_stride = (n_columns, 1) if X.flags.c_contiguous else (1, n_rows)
     columns.n_distinct = (n_levels + 1).astype(np.int32)
     if len(categorical := np.flatnonzero(n_levels)):
         codes = np.empty((len(categorical), n_rows), np.int32)
@@ -38,6 +36,28 @@ def prepare_columns(X: Any, n_levels: NDArray[np.int64], *, ranked: bool, n_thre
     return columns
 
 
+def dense_columns(X: NDArray[np.floating]) -> Columns:
+    """Only what `value_at` needs."""
+    X = np.require(X, requirements="A" if X.flags.forc else "C")
+    row_stride, column_stride = (X.shape[1], 1) if X.flags.c_contiguous else (1, len(X))
+    columns = Columns(row_stride=row_stride, column_stride=column_stride)
+    setattr(columns, "singles" if X.dtype == np.float32 else "doubles", X)
+    return columns
+
+
+def by_value(values: NDArray[np.float64], starts: NDArray[np.int64]) -> NDArray[np.int32]:
+    """The order that sorts each run of `values`, with gaps last."""
+    result = np.empty(len(values), np.int32)
+    bounds = np.unique([0, *np.searchsorted(starts, range(0, len(values), _VALUES_SORTED_AT_ONCE)), len(starts) - 1])
+    for first, end in pairwise(bounds):
+        stored = slice(starts[first], starts[end])
+        order = np.argsort(values[stored])
+        runs = np.arange(end - first, dtype=np.min_scalar_type(end - first))
+        run_of = np.repeat(runs, np.diff(starts[first : end + 1]))
+        result[stored] = stored.start + order[np.argsort(run_of[order], kind="stable")]
+    return result
+
+
 def _prepare_sparse(columns: Columns, X: Any) -> None:
     if X.nnz >= 2**31:
         raise MemoryError("A sparse table may store at most 2**31 - 1 values.")
@@ -52,16 +72,7 @@ def _prepare_sparse(columns: Columns, X: Any) -> None:
         by_row.indptr.astype(np.int64),
         by_row.indices.astype(np.int32, copy=False),
     )
-    columns.by_value = np.empty(X.nnz, np.int32)
-    for first, end in pairwise(
-        np.unique([0, *np.searchsorted(starts, range(0, X.nnz, _VALUES_SORTED_AT_ONCE)), X.shape[1]])
-    ):
-        stored = slice(starts[first], starts[end])
-        order = np.argsort(values[stored])
-        column_of = np.repeat(
-            np.arange(end - first, dtype=np.min_scalar_type(end - first)), np.diff(starts[first : end + 1])
-        )
-        columns.by_value[stored] = stored.start + order[np.argsort(column_of[order], kind="stable")]
+    columns.by_value = by_value(values, starts)
     columns.kinds[starts[:-1] == starts[1:]] = CONSTANT
     gaps = np.flatnonzero(np.isnan(values))
     columns.kinds[np.searchsorted(starts, gaps, side="right") - 1] = WITH_GAPS

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from briskit._engines.trees.bootstrap import Bootstrap
 from briskit._engines.trees.growth import grow_best_first, grow_depth_first
 from briskit._engines.trees.pruning import prune
-from briskit._engines.trees.recipe import Recipe, Training
+from briskit._engines.trees.recipe import Recipe, Targets, Training
 from briskit._engines.trees.state import Growth
 from briskit._engines.trees.tree import Tree
-from briskit._engines.trees.workspace import Job, make_room, new_growth, plan, root_frame
+from briskit._engines.trees.workspace import Job, as_numbers, make_room, new_growth, plan, root_frame
 from briskit._runtime import run_tasks
 
 Weights = NDArray[np.float64]
@@ -28,39 +28,61 @@ _MOST_WAVES = 12
 
 def grow_tree(training: Training, recipe: Recipe, seed: int, n_threads: int) -> Tree:
     """One tree on all rows."""
-    return prune(Tree.join(_grow_in_pieces(training, recipe, seed, n_threads)), recipe.prune_alpha)
+    pieces = TreeGrower(training, recipe, n_threads, threads_for_a_tree=n_threads).pieces(training.weights, seed)
+    return prune(Tree.join(pieces), recipe.prune_alpha)
 
 
-def _grow_in_pieces(training: Training, recipe: Recipe, seed: int, n_threads: int) -> dict[str, Tree]:
-    """The top of the tree is split wave by wave, until there are enough subtrees to share among the threads."""
-    job, weights, n_rows = plan(training, recipe, n_threads), training.weights, len(training.targets.y)
-    n_threads, stop = _threads_for(job, 1, 1 if recipe.max_leaves else n_threads)
-    first = new_growth(job)
-    root = root_frame(_list_rows(first, job, weights), seed)
-    if n_threads == 1:
-        return {"": run_tasks(lambda *_: _grow_whole(first, job, root), 1, 1, stop=stop)[0]}
+class TreeGrower:
+    """Grows one tree after another on a table that is prepared once."""
 
-    workers = [first, *(new_growth(job, rows_of=first) for _ in range(n_threads - 1))]
-    for worker in workers:
-        worker.weight_unit, worker.total_weight = first.weight_unit, first.total_weight
-    waiting, pieces = {"": root}, {}  # by path from the root: "0" is left and "1" right
+    def __init__(
+        self, training: Training, recipe: Recipe, n_threads: int, *, threads_for_a_tree: int, twin_of: Job | None = None
+    ) -> None:
+        self._training, self.job = training, plan(training, recipe, n_threads, twin_of and twin_of.columns)
+        self.job = job = self.job._replace(stop=twin_of.stop) if twin_of else self.job
+        n_threads, self._stop = _threads_for(job, 1, 1 if recipe.max_leaves else threads_for_a_tree)
+        first = new_growth(job)
+        self._workers = [first, *(new_growth(job, rows_of=first) for _ in range(n_threads - 1))]
 
-    def grow_pieces(paths: Sequence[str], node_budget: int) -> None:
-        def grow_piece(index: int, worker: int) -> None:
-            g, path = workers[worker], paths[index]
-            pieces[path] = _grow(g, job, waiting.pop(path), node_budget)
-            waiting.update(zip((path + "1", path + "0"), g.frames[: g.n_frames].copy(), strict=False))
+    def twin(self) -> "TreeGrower":
+        """Another that can run beside this one, and stops with it."""
+        return TreeGrower(self._training, self.job.recipe, 1, threads_for_a_tree=len(self._workers), twin_of=self.job)
 
-        is_brief = node_budget == 1 and training.X.size * max(1, job.rules.n_targets) < _CELLS_OF_A_BRIEF_NODE
-        run_tasks(grow_piece, len(paths), n_threads, stop=None if is_brief else stop)
+    def regress(self, y: NDArray[np.float64], weights: Weights | None, seed: int) -> Tree:
+        """A tree for another numeric target."""
+        job = self.job
+        job.rules.targets, job.rules.target_unit = as_numbers(Targets(y[:, None]))
+        pieces = self.pieces(weights, seed)
+        return next(iter(pieces.values())) if job.stop[0] else prune(Tree.join(pieces), job.recipe.prune_alpha)
 
-    def rows_in(path: str) -> int:
-        return int(waiting[path]["end"] - waiting[path]["start"])
+    def pieces(self, weights: Weights | None, seed: int) -> dict[str, Tree]:
+        """The top of the tree is split wave by wave, until there are enough subtrees to share among the threads."""
+        job, workers, first, n_threads = self.job, self._workers, self._workers[0], len(self._workers)
+        n_rows = _list_rows(first, job, weights)
+        root = root_frame(n_rows, seed)
+        if n_threads == 1:
+            return {"": run_tasks(lambda *_: _grow_whole(first, job, root), 1, 1, stop=self._stop)[0]}
 
-    for _ in range(_MOST_WAVES):
-        grow_pieces([path for path in waiting if rows_in(path) > n_rows / (1.5 * n_threads)], node_budget=1)
-    grow_pieces(sorted(waiting, key=rows_in, reverse=True), _WHOLE_SUBTREE)
-    return pieces
+        for worker in workers:
+            worker.weight_unit, worker.total_weight = first.weight_unit, first.total_weight
+        waiting, pieces = {"": root}, {}  # by path from the root: "0" is left and "1" right
+
+        def grow_pieces(paths: Sequence[str], node_budget: int) -> None:
+            def grow_piece(index: int, worker: int) -> None:
+                g, path = workers[worker], paths[index]
+                pieces[path] = _grow(g, job, waiting.pop(path), node_budget)
+                waiting.update(zip((path + "1", path + "0"), g.frames[: g.n_frames].copy(), strict=False))
+
+            is_small = self._training.X.size * max(1, job.rules.n_targets) < _CELLS_OF_A_BRIEF_NODE
+            run_tasks(grow_piece, len(paths), n_threads, stop=None if is_small and node_budget == 1 else self._stop)
+
+        def rows_in(path: str) -> int:
+            return int(waiting[path]["end"] - waiting[path]["start"])
+
+        for _ in range(_MOST_WAVES):
+            grow_pieces([path for path in waiting if rows_in(path) > n_rows / (1.5 * n_threads)], node_budget=1)
+        grow_pieces(sorted(waiting, key=rows_in, reverse=True), _WHOLE_SUBTREE)
+        return pieces
 
 
 def grow_forest(
@@ -94,7 +116,9 @@ def grow_forest(
 def _threads_for(job: Job, n_trees: int, n_threads: int) -> tuple[int, NDArray[np.int64] | None]:
     """The threads worth using, and the stop flag if the fit is long enough to be watched."""
     cells = len(job.labels) * job.rules.columns_to_try * n_trees
-    most_steps = cells * len(job.labels) * job.n_channels  # a tree may be as deep as it has rows
+    most_steps = (
+        cells * min(len(job.labels), 16 * job.rules.max_depth) * job.n_channels
+    )  # it may be as deep as it has rows
     return n_threads if cells > _CELLS_WORTH_THREADS else 1, job.stop if most_steps > _STEPS_WORTH_WATCHING else None
 
 

@@ -99,6 +99,17 @@ class Tree:
         splits["column"] += (np.searchsorted(kept, self.columns) - self.columns) << FLAG_BITS
         return replace(self, splits=splits)
 
+    def with_leaf_values(self, values: NDArray[np.float64], channel: int, n_channels: int) -> Self:
+        """The same splits, with one number for each leaf, all in one channel."""
+        channels, starts = np.full(len(values), channel, np.int32), starts_of(~self.is_inner)
+        return replace(self, value_starts=starts, value_channels=channels, values=values, n_channels=n_channels)
+
+    def has_leaf_values(self, channel: int) -> bool:
+        """Whether it is as `with_leaf_values` leaves a tree."""
+        return np.array_equal(np.diff(self.value_starts), ~self.is_inner) and bool(
+            (self.value_channels == channel).all()
+        )
+
     def inner_nodes_by_depth(self) -> list[Indices]:
         return list(layers_from(_ROOT, *self.children(), self.is_inner))
 

@@ -60,8 +60,9 @@ class Job(NamedTuple):
     stop: NDArray[np.int64]
 
 
-def plan(training: Training, recipe: Recipe, n_threads: int) -> Job:
-    columns = prepare_columns(training.X, training.n_levels, ranked=recipe.uses_ranks, n_threads=n_threads)
+def plan(training: Training, recipe: Recipe, n_threads: int, columns: Columns | None = None) -> Job:
+    """`columns` are those of an earlier job on the same table."""
+    columns = columns or prepare_columns(training.X, training.n_levels, ranked=recipe.uses_ranks, n_threads=n_threads)
     targets = training.targets
     n_rows, n_outputs = targets.y.shape
 
@@ -87,7 +88,7 @@ def plan(training: Training, recipe: Recipe, n_threads: int) -> Job:
         rules.n_classes, rows = targets.n_classes[0], np.argsort(targets.y[:, 0].astype(np.uint16), kind="stable")
         labels = targets.y[rows, 0].astype(np.int32)
     else:
-        rules.targets, rules.target_unit = _as_numbers(targets)
+        rules.targets, rules.target_unit = as_numbers(targets)
         rules.n_targets, rows, labels = targets.n_channels, np.arange(n_rows), np.zeros(n_rows, np.int32)
     return Job(
         columns,
@@ -101,7 +102,7 @@ def plan(training: Training, recipe: Recipe, n_threads: int) -> Job:
     )
 
 
-def _as_numbers(targets: Targets) -> tuple[NDArray[np.float64], float]:
+def as_numbers(targets: Targets) -> tuple[NDArray[np.float64], float]:
     """One row for each channel, and the unit that they are in. Classes become indicators."""
     if targets.n_classes:
         indicators = [

@@ -1,0 +1,137 @@
+"""Adding up a node's histogram, and getting its sibling's by subtraction.
+
+One group's cells fit the fastest cache, so rows are added group by group. For a large node each thread adds its own
+shards to a histogram of its own, and these are merged. For a small one each thread takes whole groups.
+"""
+
+from math import inf
+from typing import Any
+
+from briskit._engines.boosting.shards import range_of
+from briskit._engines.boosting.state import GAPS_LEFT, GAPS_RIGHT, NO_HISTOGRAM, NO_NODE, SLOT, Growth, Hand
+from briskit._runtime.jit import inlined, routine
+from briskit._runtime.lane_memory import add_pair, add_pair_to_lanes, load, store, unzipped
+from briskit._runtime.lanes import WIDTH, bits, int64_lanes, lane_of, larger
+from briskit._runtime.structs import call, prefetch, size, start_of, struct_at, tail
+
+ROWS_AHEAD = 24
+
+
+@inlined
+def _clear(cells: Any, length: int) -> None:
+    for i in range(0, length, WIDTH):
+        store(cells, i, 0)
+
+
+@inlined
+def _start_partial(hand: Hand) -> None:
+    if hand.added_in_step != hand.growth.step:
+        hand.added_in_step = hand.growth.step
+        _clear(hand.partial, size(hand.partial))
+
+
+@routine
+def add_group(hand: Hand, shard: int) -> int:
+    """Add the node's rows in this shard to the cells of `hand.group`, which are `hand.scanned`."""
+    g = hand.growth
+    own, group, cells, lists, pairs = (
+        range_of(g, shard, g.node),
+        g.bins.groups[hand.group],
+        hand.scanned,
+        g.lists,
+        g.pairs,
+    )
+    slots, stride, n_lanes = tail(g.bins.by_row, group.bytes), group.stride, group.n_lanes
+    for i in range(own[0], own[1]):
+        row, ahead = lists[i], lists[i + ROWS_AHEAD]
+        prefetch(start_of(slots) + ahead * stride)
+        prefetch(start_of(pairs) + ahead * 16)
+        add_pair_to_lanes(cells, tail(slots, row * stride), n_lanes, pairs, 2 * row)
+    return 0
+
+
+@routine
+def add_dense_shard(hand: Hand, shard: int) -> int:
+    groups = hand.growth.bins.groups
+    _start_partial(hand)
+    for index in range(size(groups)):
+        hand.group, hand.scanned = index, tail(hand.partial, groups[index].cells)
+        call(hand.add_group, hand, shard)
+    return 0
+
+
+@routine
+def add_sparse_shard(hand: Hand, shard: int) -> int:
+    g = hand.growth
+    own, cells, starts, row_cells = range_of(g, shard, g.node), hand.partial, g.bins.row_starts, g.bins.row_cells
+    _start_partial(hand)
+    for i in range(own[0], own[1]):
+        row, pairs = g.lists[i], g.pairs
+        for entry in range(starts[row], starts[row + 1]):
+            add_pair(cells, row_cells[entry], pairs, 2 * row)
+    return 0
+
+
+@routine
+def fill_zeros(hand: Hand, index: int) -> int:
+    """The rows that a sparse feature does not store are whatever is left of the node."""
+    g, cells = hand.growth, hand.scanned
+    group, node, low, high = g.bins.groups[index], g.nodes[g.node], int64_lanes(0), int64_lanes(0)
+    for at in range(0, group.n_slots * SLOT, SLOT):
+        low, high = low + load(cells, at), high + load(cells, at + WIDTH)
+    sums, counts = unzipped(low, high)
+    for lane in range(group.n_lanes):
+        at = g.bins.zero_slots[group.first + lane] * SLOT + 2 * lane
+        cells[at] += node.sums - lane_of(sums, lane)
+        cells[at + 1] += node.counts - lane_of(counts, lane)
+    return 0
+
+
+@inlined
+def _cells_in(g: Growth, histogram: int, group: Any) -> Any:
+    return tail(g.histograms, histogram * g.bins.n_cells + group.cells)
+
+
+@routine
+def search_group(hand: Hand, index: int) -> int:
+    """Complete one group's cells for the node and its sibling, and scan them while they are in cache."""
+    g = hand.growth
+    group, histogram = g.bins.groups[index], g.nodes[g.node].histogram
+    cells, length = hand.scratch if histogram == NO_HISTOGRAM else _cells_in(g, histogram, group), group.n_slots * SLOT
+    if hand.searched_in_step != g.step:
+        hand.searched_in_step, hand.cuts[0], hand.cuts[1] = g.step, g.cuts[g.node], g.cuts[larger(g.sibling, 0)]
+    hand.group, hand.scanned = index, cells
+    _clear(cells, length)
+    if g.is_merged:
+        for number in range(size(g.hands)):
+            other = struct_at(g.hands, number, hand)
+            partial = tail(other.partial, group.cells)
+            for i in range(0, length * (other.added_in_step == g.step), WIDTH):
+                store(cells, i, load(cells, i) + load(partial, i))
+        if hand.fill_zeros:
+            call(hand.fill_zeros, hand, index)
+    else:
+        for shard in range(g.n_shards):
+            call(hand.add_group, hand, shard)
+
+    for side in range(1 + (g.sibling != NO_NODE)):
+        if side:
+            parent = _cells_in(g, g.parent_histogram, group)
+            for i in range(0, length, WIDTH):
+                store(parent, i, load(parent, i) - load(cells, i))
+            cells = parent
+        lanes = (1 << group.n_lanes) - 1
+        if size(g.allowed):
+            lanes &= bits(load(g.allowed, side * size(g.bins.columns) + group.first) > 0)
+        if hand.cuts[side].score == inf:
+            continue
+        hand.scanned, hand.n_slots, hand.lanes, hand.way = cells, group.n_slots, lanes & ~group.levelled, GAPS_RIGHT
+        if hand.lanes:
+            call(hand.scan, hand, side)
+        hand.lanes, hand.way = hand.lanes & bits(unzipped(load(cells, 0), load(cells, WIDTH))[1] > 0), GAPS_LEFT
+        if hand.lanes:
+            call(hand.scan, hand, side)
+        hand.lanes = lanes & group.levelled
+        if hand.lanes:
+            call(hand.scan_levels, hand, side)
+    return 0

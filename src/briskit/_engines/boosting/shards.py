@@ -1,0 +1,130 @@
+"""The tasks that go through one shard's rows: finding their gradients, parting them, and moving their predictions."""
+
+from typing import Any
+
+from briskit._engines.boosting.formulas import BLOCK, IN_BAG
+from briskit._engines.boosting.state import Growth, Hand
+from briskit._runtime.jit import inlined, routine
+from briskit._runtime.lane_memory import load, store, store_where, zipped
+from briskit._runtime.lanes import (
+    WIDTH,
+    float_lanes,
+    int64_lanes,
+    lane_numbers,
+    larger,
+    smaller,
+    to_int64,
+    total,
+    where,
+)
+from briskit._runtime.structs import call, size, tail
+
+
+@inlined
+def range_of(g: Growth, shard: int, node: int) -> Any:
+    return tail(g.ranges, (shard * size(g.nodes) + node) * 4)
+
+
+@inlined
+def slots_of(g: Growth, feature: int) -> Any:
+    return g.scattered if size(g.scattered) else tail(g.bins.by_feature, feature * g.bins.n_rows)
+
+
+@routine
+def measure_rows(hand: Hand, part: int) -> int:
+    g = hand.growth
+    n_blocks = g.end_block - g.first_block
+    for index in range(part * n_blocks // g.n_shards, (part + 1) * n_blocks // g.n_shards):
+        call(hand.block.measure, hand.block, g.first_block + index)
+    return 0
+
+
+@routine
+def start_shard(hand: Hand, shard: int) -> int:
+    """Write each row's cell at the current scales, and put all rows in the root."""
+    g, block = hand.growth, hand.block
+    roles, weights, pairs, lists, count_bits = g.rows.roles, g.rows.weights, g.pairs, g.lists, g.limits.count_bits
+    gradients, hessians, block.channel = block.gradients, block.hessians, g.channel
+    gradient_scale, hessian_scale, n_blocks = g.scales[2 * g.channel], g.scales[2 * g.channel + 1], size(roles) // BLOCK
+    start, end = shard * n_blocks // g.n_shards * BLOCK, (shard + 1) * n_blocks // g.n_shards * BLOCK
+    sums = counts = int64_lanes(0)
+    for first in range(start, end, BLOCK):
+        call(block.evaluate, block, first)
+        gradient_size = hessian_size = float_lanes(0.0)
+        for i in range(0, BLOCK, WIDTH):
+            row = first + i
+            is_in_bag, weight = load(roles, row) == IN_BAG, load(weights, row) if size(weights) else float_lanes(1.0)
+            gradient = where(is_in_bag, weight * load(gradients, i), 0.0)
+            hessian = where(is_in_bag, weight * load(hessians, i), 0.0)
+            gradient_size, hessian_size = gradient_size + larger(gradient, 0.0 - gradient), hessian_size + hessian
+            row_sums = to_int64(gradient * gradient_scale)
+            row_counts = to_int64(hessian * hessian_scale + 0.5) << count_bits | where(is_in_bag, 1, 0)
+            sums, counts = sums + row_sums, counts + row_counts
+            low, high = zipped(row_sums, row_counts)
+            store(pairs, 2 * row, low)
+            store(pairs, 2 * row + WIDTH, high)
+            store(lists, row, lane_numbers() + row)
+        g.block_sizes[first // BLOCK * 2], g.block_sizes[first // BLOCK * 2 + 1] = (
+            total(gradient_size),
+            total(hessian_size),
+        )
+    g.shard_sums[shard * WIDTH], g.shard_sums[shard * WIDTH + 1] = total(sums), total(counts)
+    root, end = range_of(g, shard, 0), smaller(end, g.bins.n_rows)
+    middle = _partition(hand, start, end, roles) if g.has_riders else end  # the leader has sent `IN_BAG` left
+    root[0], root[1], root[2], root[3] = start, middle, middle, end
+    return 0
+
+
+@inlined
+def _partition(hand: Hand, start: int, end: int, slots: Any) -> int:
+    """Keeps both sides in order. Each row is written to both, and only one of them moves on, so nothing branches."""
+    lists, spare, goes_left = hand.growth.lists, hand.spare_rows, hand.growth.goes_left
+    left = start
+    for i in range(start, end):
+        row = lists[i]
+        lists[left] = spare[i - left] = row
+        left += goes_left[slots[row]]
+    for i in range(0, end - left, WIDTH):
+        store_where(lists, left + i, load(spare, i), (1 << smaller(end - left - i, WIDTH)) - 1)
+    return left
+
+
+@routine
+def split_shard(hand: Hand, shard: int) -> int:
+    g = hand.growth
+    own, children = range_of(g, shard, g.node), range_of(g, shard, g.nodes[g.node].left)
+    for at in range(0, 4, 2):
+        middle = _partition(hand, own[at], own[at + 1], slots_of(g, g.cuts[g.node].feature))
+        children[at], children[at + 1], children[at + 4], children[at + 5] = own[at], middle, middle, own[at + 1]
+    return 0
+
+
+@routine
+def weigh_shard(hand: Hand, shard: int) -> int:
+    """The weight of the node's rows that go left, and of all, in whole units."""
+    g = hand.growth
+    own, slots, left, both = range_of(g, shard, g.node), slots_of(g, g.cuts[g.node].feature), 0, 0
+    lists, weights, goes_left, scale = g.lists, g.rows.weights, g.goes_left, g.limits.mass_scale
+    for i in range(own[0], own[1]):
+        mass = int(weights[lists[i]] * scale) | 1
+        left, both = left + mass * goes_left[slots[lists[i]]], both + mass
+    g.shard_sums[shard * WIDTH], g.shard_sums[shard * WIDTH + 1] = left, both
+    return 0
+
+
+@routine
+def finish_shard(hand: Hand, shard: int) -> int:
+    """Add each leaf's value to its rows' raw predictions, or else only note where they are."""
+    g = hand.growth
+    lists, leaf_of_row, raw = g.lists, g.leaf_of_row, tail(g.rows.raw, g.channel * size(g.rows.y))
+    for node in range(g.n_nodes):
+        if g.nodes[node].left == 0:
+            own, place = range_of(g, shard, node), g.nodes[node].place
+            value = g.tree.values[g.tree.value_starts[place]]
+            for at in range(0, 4, 2):
+                for i in range(own[at], own[at + 1]):
+                    if size(leaf_of_row):
+                        leaf_of_row[lists[i]] = place
+                    else:
+                        raw[lists[i]] += value
+    return 0
