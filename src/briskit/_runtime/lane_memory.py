@@ -7,34 +7,40 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from briskit._runtime.lanes import WIDTH, LanesType, emit_cast, emit_intrinsic, emit_mask, vector_of
+from briskit._runtime.lanes import STRIP, WIDTH, LanesType, emit_cast, emit_intrinsic, emit_mask, vector_of
 from briskit._runtime.structs import address_in, primitive
 
 _BIT, _INT32, _INT64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
-def _lanes_in(context: Any, builder: Any, kind: Any, span: Any, index: Any) -> Any:
-    address = address_in(context, builder, kind, span, index, WIDTH)
-    return builder.bitcast(address, vector_of(context.get_data_type(kind.dtype)).as_pointer())
+def _lanes_in(context: Any, builder: Any, kind: Any, span: Any, index: Any, width: int = WIDTH) -> Any:
+    address = address_in(context, builder, kind, span, index, width)
+    return builder.bitcast(address, vector_of(context.get_data_type(kind.dtype), width).as_pointer())
 
 
-@primitive
-def load(typing: Any, span: Any, index: Any) -> Any:
-    """`span[index : index + 8]`."""
+def _load_of(width: int) -> Any:
+    def load(typing: Any, span: Any, index: Any) -> Any:
+        """`span[index : index + width]`."""
 
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.load(_lanes_in(context, builder, span, *args), align=1)
+        def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+            return builder.load(_lanes_in(context, builder, span, args[0], args[1], width), align=1)
 
-    return LanesType(span.dtype)(span, types.int64), emit
+        return LanesType(span.dtype, width)(span, types.int64), emit
+
+    return primitive(load)
+
+
+load, load_strip = _load_of(WIDTH), _load_of(STRIP)
 
 
 @primitive
 def store(typing: Any, span: Any, index: Any, value: Any) -> Any:
-    """`span[index : index + 8] = value`."""
+    """`span[index : index + 8] = value`, or a whole strip."""
+    width = getattr(value, "width", WIDTH)
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        lanes = emit_cast(context, builder, args[2], sig.args[2], LanesType(span.dtype))
-        builder.store(lanes, _lanes_in(context, builder, span, *args[:2]), align=1)
+        lanes = emit_cast(context, builder, args[2], sig.args[2], LanesType(span.dtype, width))
+        builder.store(lanes, _lanes_in(context, builder, span, args[0], args[1], width), align=1)
 
     return types.void(span, types.int64, value), emit
 
@@ -104,7 +110,8 @@ def take(typing: Any, span: Any, rows: Any, start: Any, stride: Any) -> Any:
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         first, indices = address_in(context, builder, rows, args[1], args[2], WIDTH), {}
         for lane in range(WIDTH):
-            indices[lane] = builder.mul(builder.sext(builder.load(builder.gep(first, [_INT64(lane)])), _INT64), args[3])
+            row = context.cast(builder, builder.load(builder.gep(first, [_INT64(lane)])), rows.dtype, types.int64)
+            indices[lane] = builder.mul(row, args[3])
         return _gather(context, builder, span, args[0], indices)
 
     return _gathered_type(span)(span, rows, types.int64, types.int64), emit

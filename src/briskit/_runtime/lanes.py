@@ -17,24 +17,25 @@ from numba.extending import lower_builtin, models, register_model
 from briskit._runtime.structs import primitive
 
 WIDTH = 8
+STRIP = 256  # bytes in a wider vector: several registers, whose chains of work overlap
 
 _BIT, _INT32, _INT64, _DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 
 
 class LanesType(types.Type):
-    def __init__(self, dtype: types.Type) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: types.Type, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
 
 
 @register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: LanesType) -> None:
-        super().__init__(manager, lanes, vector_of(manager[lanes.dtype].get_value_type()))
+        super().__init__(manager, lanes, vector_of(manager[lanes.dtype].get_value_type(), lanes.width))
 
 
-def vector_of(element: Any) -> Any:
-    return ir.VectorType(element, WIDTH)
+def vector_of(element: Any, width: int = WIDTH) -> Any:
+    return ir.VectorType(element, width)
 
 
 def _common(*kinds: Any) -> Any:
@@ -49,12 +50,18 @@ def _is_float(kind: Any) -> bool:
     return isinstance(getattr(kind, "dtype", kind), types.Float)
 
 
+def _comparison(builder: Any, kind: Any) -> Any:
+    if _is_float(kind):
+        return builder.fcmp_ordered
+    return builder.icmp_unsigned if getattr(kind, "dtype", kind) == types.uint8 else builder.icmp_signed
+
+
 def emit_cast(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
     if given == wanted or not isinstance(wanted, LanesType):
         return context.cast(builder, value, given, wanted)
     value = context.cast(builder, value, given, wanted.dtype)
-    first = builder.insert_element(vector_of(value.type)(ir.Undefined), value, _INT32(0))
-    return builder.shuffle_vector(first, first, vector_of(_INT32)(None))
+    first = builder.insert_element(vector_of(value.type, wanted.width)(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(first, first, vector_of(_INT32, wanted.width)(None))
 
 
 def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
@@ -75,13 +82,13 @@ def _define_operator(names: str, on_integers: str, on_floats: str = "") -> None:
     class Template(AbstractTemplate):
         def generic(self, args: Any, kws: Any) -> Any:
             if isinstance(kind := _common(*args), LanesType):
-                return signature(LanesType(types.boolean) if compares else kind, *args)
+                return signature(LanesType(types.boolean, kind.width) if compares else kind, *args)
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         left, right = _operands(context, builder, sig.args, args)
         floats = _is_float(_common(*sig.args))
         if compares:
-            return (builder.fcmp_ordered if floats else builder.icmp_signed)(on_integers, left, right)
+            return _comparison(builder, _common(*sig.args))(on_integers, left, right)
         return getattr(builder, on_floats if floats else on_integers)(left, right)
 
     for function in (getattr(operator, name) for name in names.split()):
@@ -114,9 +121,9 @@ for _definition in (
     _define_operator(*_definition)
 
 
-def _splat_of(dtype: Any) -> Any:
+def _splat_of(dtype: Any, width: int = WIDTH) -> Any:
     def splat(typing: Any, value: Any) -> Any:
-        return LanesType(dtype)(dtype), lambda context, builder, sig, args: emit_cast(
+        return LanesType(dtype, width)(dtype), lambda context, builder, sig, args: emit_cast(
             context, builder, args[0], dtype, sig.return_type
         )
 
@@ -124,6 +131,7 @@ def _splat_of(dtype: Any) -> Any:
 
 
 int32_lanes, int64_lanes, float_lanes = _splat_of(types.int32), _splat_of(types.int64), _splat_of(types.float64)
+strip_of = _splat_of(types.uint8, STRIP)
 
 
 def emit_mask(builder: Any, word: Any) -> Any:
@@ -193,7 +201,7 @@ def where(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
 def _extreme(comparison: str) -> Any:
     def extreme(typing: Any, a: Any, b: Any) -> Any:
         def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-            compare = builder.fcmp_ordered if _is_float(sig.return_type) else builder.icmp_signed
+            compare = _comparison(builder, sig.return_type)
             operands = _operands(context, builder, sig.args, args)
             return _select(builder, compare(comparison, *operands), *operands)
 

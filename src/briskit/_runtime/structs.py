@@ -11,6 +11,7 @@ those are ever compiled.
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, ClassVar, get_type_hints
 
 import numpy as np
@@ -30,6 +31,7 @@ from numba.extending import (
 )
 
 _WORD = ir.IntType(64)
+_ANY_CONTIGUOUS = 0x98  # PyBUF_ANY_CONTIGUOUS
 
 Bytes = Annotated[Any, np.dtype(np.uint8)]
 Int32s = Annotated[Any, np.dtype(np.int32)]
@@ -122,11 +124,7 @@ class Struct:
         fields, word = {}, 0
         for name in cls.__annotations__:
             hint = hints[name]
-            kind = getattr(hint, "__metadata__", [hint])[0]
-            if isinstance(kind, np.dtype):
-                field_type = SpanType(from_dtype(kind))
-            else:
-                field_type = types.float64 if kind is float else getattr(kind, "_numba_type_", types.int64)
+            kind, field_type = getattr(hint, "__metadata__", [hint])[0], _type_of(hint)
             if hint in (int, bool, float):
                 setattr(cls, name, _Number(word, "_floats" if hint is float else "_integers"))
             else:
@@ -143,6 +141,23 @@ class Struct:
             if name not in self._numba_type_.fields:
                 raise TypeError(f"{type(self).__name__} has no field {name}")
             setattr(self, name, value)
+
+
+def _type_of(hint: Any) -> types.Type:
+    kind = getattr(hint, "__metadata__", [hint])[0]
+    if isinstance(kind, np.dtype):
+        return SpanType(from_dtype(kind))
+    return types.float64 if kind is float else getattr(kind, "_numba_type_", types.int64)
+
+
+@cache
+def entry(kernel: Any) -> Callable[..., Any]:
+    """The kernel compiled for its annotations, which may include spans: pass those as contiguous arrays.
+
+    A call takes a fraction of a microsecond, as nothing is dispatched. Of an array's type only the size is checked.
+    """
+    hints = get_type_hints(kernel.py_func, include_extras=True)
+    return kernel.compile(tuple(_type_of(hint) for name, hint in hints.items() if name != "return"))
 
 
 def aligned(length: int, dtype: Any) -> np.ndarray:
@@ -315,3 +330,22 @@ def _unbox_struct(kind: StructType, struct: Any, c: Any) -> NativeValue:
     pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _WORD.as_pointer())
     c.pyapi.decref(address)
     return NativeValue(pointer)
+
+
+@unbox(SpanType)
+def _unbox_span(kind: SpanType, array: Any, c: Any) -> NativeValue:
+    builder, flag, view = c.builder, ir.IntType(32), c.pyapi.alloca_buffer()
+    get_buffer = ir.FunctionType(flag, [array.type, view.type, flag])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, get_buffer, "PyObject_GetBuffer"),
+        [array, view, flag(_ANY_CONTIGUOUS)],
+    )
+    words = builder.bitcast(view, _WORD.as_pointer())  # a Py_buffer starts with: buf, obj, len, itemsize
+    start, _, n_bytes, item_bytes = (builder.load(builder.gep(words, [_WORD(word)])) for word in range(4))
+    c.pyapi.release_buffer(view)  # the caller holds the array
+    wanted = _WORD(c.context.get_abi_sizeof(c.context.get_data_type(kind.dtype)))
+    is_error = builder.icmp_signed("!=", item_bytes, wanted)
+    with cgutils.if_unlikely(builder, is_error):
+        c.pyapi.err_set_string("PyExc_TypeError", f"expected a contiguous array of {kind.dtype}")
+    parts = [builder.inttoptr(start, cgutils.voidptr_t), builder.udiv(n_bytes, wanted)]
+    return NativeValue(cgutils.make_anonymous_struct(builder, parts), is_error=is_error)

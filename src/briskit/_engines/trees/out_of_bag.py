@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from briskit._engines.trees.prediction import Predictor, has_gaps
+from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.recipe import Targets
+from briskit._engines.trees.routes import has_gaps
 from briskit._engines.trees.tree import Tree
 from briskit._runtime import run_tasks
 

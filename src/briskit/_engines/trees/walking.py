@@ -6,7 +6,7 @@ tree, take one step each in turn, eight at a time and with no branch, and the pr
 
 import numpy as np
 
-from briskit._engines.trees.state import FLAG_BITS, GAPS_GO_LEFT, HAS_MANY_LEVELS, IS_CATEGORICAL, SPLIT, Nodes
+from briskit._engines.trees.state import FLAG_BITS, GAPS_GO_LEFT, HAS_MANY_LEVELS, IS_CATEGORICAL, SPLIT, Nodes, Splits
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, pairs_at, store, take
 from briskit._runtime.lanes import (
@@ -48,10 +48,7 @@ class Walk(Struct):
     trees: Int64s  # the addresses of their `Nodes`
     like: Nodes  # only lends its type
     rows: Floats
-    n_columns: int
     is_plain: bool  # no gaps and no categories
-    totals: Floats  # (rows, channels), to add the leaves' values to; or empty
-    leaves: Int32s  # (rows, trees), to fill; or empty
 
     # By walker: the address of its node, the node's two words, its row, its cell in that row, and its first number.
     addresses: Int64s
@@ -76,25 +73,61 @@ def new_walk() -> Walk:
 
 
 @kernel
-def walk_rows(walk: Walk, n_rows: int, n_channels: int) -> None:
-    """Tree by tree, so that one stays in cache and each row adds its values in the same order in any batch."""
+def fill_nodes(
+    walk: Walk,
+    trees: Int64s,
+    index: int,
+    splits: Splits,
+    value_starts: Int32s,
+    value_channels: Int32s,
+    values: Floats,
+    level_starts: Int32s,
+    levels: Int32s,
+) -> None:
+    """Point the `Nodes` at `trees[index]` to these arrays, in a twentieth of the time that Python takes."""
+    nodes = struct_at(trees, index, walk.like)
+    nodes.splits, nodes.value_starts, nodes.value_channels, nodes.values = splits, value_starts, value_channels, values
+    nodes.level_starts, nodes.levels, nodes.n_nodes = level_starts, levels, size(splits)
+
+
+@kernel
+def spread_rows(block: Floats, places: Int32s, starts: Int64s, columns: Int32s, values: Floats) -> None:
+    """Write CSR rows into a dense block, each column at its place if it has one. With no values, write zeros."""
+    n_rows = size(starts) - 1
+    n_columns = size(block) // n_rows
+    for row in range(n_rows):
+        for at in range(starts[row] - starts[0], starts[row + 1] - starts[0]):
+            place = places[smaller(columns[at], size(places) - 1)]
+            if place:
+                block[row * n_columns + place - 1] = values[at] if size(values) else 0.0
+
+
+@kernel
+def walk_rows(
+    walk: Walk, trees: Int64s, cells: Floats, n_rows: int, is_plain: bool, totals: Floats, leaves: Int32s
+) -> None:
+    """Add to `totals`, as (rows, channels), or fill `leaves`, as (rows, trees). The other one is empty.
+
+    Tree by tree, so that one stays in cache and each row adds its values in the same order in any batch.
+    """
+    walk.trees, walk.rows, walk.is_plain = trees, cells, is_plain
     addresses, row_starts, numbers, tree_of = walk.addresses, walk.row_starts, walk.numbers, walk.tree_of
-    reached, totals, n_trees, n_columns = walk.reached, walk.totals, size(walk.trees), walk.n_columns
+    reached, n_trees, n_columns, n_channels = walk.reached, size(trees), size(cells) // n_rows, size(totals) // n_rows
     trees_at_once = larger(WALKERS // n_rows, 1)
     for first_tree in range(0, n_trees, trees_at_once):
-        trees = range(first_tree, smaller(first_tree + trees_at_once, n_trees))
-        _fetch(struct_at(walk.trees, first_tree, walk.like), n_rows)
+        group = range(first_tree, smaller(first_tree + trees_at_once, n_trees))
+        _fetch(struct_at(trees, first_tree, walk.like), n_rows)
         for first_row in range(0, n_rows, WALKERS):
             rows, i = range(first_row, smaller(first_row + WALKERS, n_rows)), 0
-            for tree in trees:
-                root = start_of(struct_at(walk.trees, tree, walk.like).splits)
+            for tree in group:
+                root = start_of(struct_at(trees, tree, walk.like).splits)
                 for row in rows:
                     addresses[i], row_starts[i], numbers[i], tree_of[i] = root, row * n_columns, i, tree
                     i += 1
             while i:
                 i = call(walk.take_turn, walk, i)
-            for tree in trees:
-                nodes = struct_at(walk.trees, tree, walk.like)
+            for tree in group:
+                nodes = struct_at(trees, tree, walk.like)
                 root, starts, channels, values = (
                     start_of(nodes.splits),
                     nodes.value_starts,
@@ -104,7 +137,7 @@ def walk_rows(walk: Walk, n_rows: int, n_channels: int) -> None:
                 for row in rows:
                     leaf, i = (reached[i] - root) // _SPLIT_BYTES, i + 1
                     if n_channels == 0:
-                        walk.leaves[row * n_trees + tree] = leaf
+                        leaves[row * n_trees + tree] = leaf
                     elif n_channels == 1:
                         totals[row] += values[starts[leaf]]
                     else:
@@ -171,13 +204,11 @@ def look_up(walk: Walk, first: int) -> int:
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
         nodes = struct_at(walk.trees, walk.tree_of[walk.numbers[first + lane]], walk.like)
-        node, level = (
-            (walk.addresses[first + lane] - start_of(nodes.splits)) // _SPLIT_BYTES,
-            walk.rows[walk.cells[first + lane]],
-        )
+        node = (walk.addresses[first + lane] - start_of(nodes.splits)) // _SPLIT_BYTES
+        levels, level = nodes.levels, int(larger(walk.rows[walk.cells[first + lane]], -1.0))
         at, length = nodes.level_starts[node], nodes.level_starts[node + 1] - nodes.level_starts[node]
         while length > 1:
-            at += where(nodes.levels[at + length // 2] <= level, length // 2, 0)
-            length -= length // 2
-        found |= (length > 0 and nodes.levels[at] == level) << lane
+            middle, length = at + (length >> 1), (length + 1) >> 1
+            at = where(levels[middle] <= level, middle, at)
+        found |= (length > 0 and levels[at] == level) << lane
     return found

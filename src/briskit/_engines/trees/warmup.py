@@ -27,4 +27,9 @@ def compilations() -> list[Callable[[], None]]:
     def fit_and_predict(training: Training, recipe: Recipe) -> None:
         Predictor(grow_forest(training, recipe, [0], 1, bootstrap=Bootstrap(2, 8))).mean_values(X, n_jobs=1)
 
-    return [partial(fit_and_predict, *job) for job in jobs]
+    def predict_by_each_route() -> None:
+        predictor = Predictor(grow_forest(Training(X, numbers, quantities), Recipe(Loss.SQUARED_ERROR, 2), [0], 1))
+        for table in (sparse.csr_array(X), sparse.csr_array(X), X):  # only the first use is walked
+            predictor.leaves(table, n_jobs=1)
+
+    return [*(partial(fit_and_predict, *job) for job in jobs), predict_by_each_route]
