@@ -90,7 +90,7 @@ def test_each_type_has_its_value(frame):
     assert_array_equal(matrix, [[1000, 92, 1, 86400, 60, 1.25, 1], [nan, nan, 0, nan, nan, nan, 0]])
 
 
-@pytest.mark.parametrize("copies", [1, 30])
+@pytest.mark.parametrize("copies", [1, 40])
 def test_categories_go_by_value_and_an_unseen_one_is_a_gap(frame, copies):
     schema, _ = learn(frame({"x": ["c", "a", "b"]}))
     assert_array_equal(schema.n_levels, [3])
@@ -303,7 +303,7 @@ def test_results_come_back_in_the_kind_of_frame_that_came_in(frame):
     assert result_frame({"score": [0.5]}, np.eye(2)).equals(pl.DataFrame({"score": [0.5]}))
 
 
-@pytest.mark.parametrize("copies", [1, 30])
+@pytest.mark.parametrize("copies", [1, 40])
 @pytest.mark.parametrize("marks", [".,", ",."])
 def test_a_table_with_the_other_decimal_mark_gives_the_same_numbers(frame, marks, copies):
     def written(marks):
@@ -380,3 +380,20 @@ def test_text_is_a_category_whether_stated_or_not():
 def test_stated_categories_must_be_columns_of_the_table(X, categorical, message):
     with pytest.raises(InputError, match=message):
         learn(X, categorical=categorical)
+
+
+@pytest.mark.parametrize("levels", [(0, 1, 7), (1, 7, 70_000), (0.5, 1, 7)])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_short_cuts_for_codes_read_each_number_as_its_column_does(levels, dtype):
+    schema, _ = learn(np.array([levels, levels]).T, categorical=[1])
+    numbers = np.array([0, -0.0, 1, -1, 0.5, 7, 7.5, 8, 9, 70_000, 1e30, np.inf, nan] * 3, dtype)
+    X = np.column_stack([np.ones_like(numbers), numbers])
+    expected = [[1, schema.columns[1].encode(number)] for number in numbers.tolist()]
+    assert_array_equal(schema.encode(X, "Model"), expected)
+    assert_array_equal([schema.encode(row[None], "Model")[0] for row in X], expected)
+    assert_array_equal(X[:, 1], numbers)
+
+
+def test_one_pandas_row_keeps_a_long_code_beside_floats():
+    X = pd.DataFrame({"code": [2**53, 2**53 + 1], "x": [0.5, 0.5]})
+    assert_array_equal(learn(X, categorical=["code"])[0].encode(X[1:], "Model"), [[1, 0.5]])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -85,6 +86,8 @@ class Cells:
     ) -> np.ndarray:
         """`read` of each row, called once for each distinct value. Raises `refuse` of the first row it fails on."""
         values, codes = self.distinct
+        with suppress(ValueError, TypeError, OverflowError):
+            return np.array(list(map(read, values)), dtype=dtype).take(codes)
         results, failed = [], []
         for position, value in enumerate(values):
             try:
@@ -277,4 +280,4 @@ def _few_distinct(series: pl.Series) -> Distinct | None:
         return None
     holders = np.flatnonzero(holders == rows)
     table[slots[holders]] = rows[: len(holders)]
-    return Distinct([series[row] for row in holders.tolist()], table.take(slots))
+    return Distinct(series.gather(holders).to_list(), table.take(slots))

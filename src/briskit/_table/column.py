@@ -2,11 +2,14 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from decimal import Decimal
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Self
+
+import numpy as np
 
 from briskit._errors import InputError
 from briskit._table.dates import DAY_FIRST, MONTH_FIRST, read_date
@@ -14,6 +17,8 @@ from briskit._table.numbers import SECONDS, TRUTH_VALUE, other_mark, parse_numbe
 from briskit._table.values import fold, quote, spell
 
 PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_CODE = re.compile(r"0|[1-9][0-9]{0,14}")
+_MOST_CODES = 1 << 16
 
 
 class Kind(StrEnum):
@@ -24,6 +29,13 @@ class Kind(StrEnum):
     DATE = "date"
     TEXT = "text"
     IDENTIFIER = "identifier"
+
+
+class _Known(dict[Any, float]):
+    otherwise: Callable[[Any], float]
+
+    def __missing__(self, value: Any) -> float:
+        return self.otherwise(value)
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,30 @@ class Column:
         if self.kind is Kind.DATE:
             return math.nan if (moment := self.microseconds(value)) is None else moment / 1e6
         return math.nan if (index := self.find_level(spell(value))) is None else index
+
+    @cached_property
+    def quick_encode(self) -> Callable[[Any], float]:
+        """`encode` for hashable values, in which a level as it is usually written costs one look-up."""
+        if self.kind is not Kind.CATEGORY:
+            return self.encode
+        known = _Known(self._by_spelling)
+        known.otherwise = self.encode
+        return known.__getitem__
+
+    @cached_property
+    def by_code(self) -> dict[float, int]:
+        """The index of each level by its number, if all are whole numbers from 0 up, plainly spelled; else empty."""
+        are_codes = all(map(_CODE.fullmatch, self.levels))
+        return {float(level): index for index, level in enumerate(self.levels)} if are_codes else {}
+
+    @cached_property
+    def code_table(self) -> np.ndarray | None:
+        """`by_code` as an array that ends in NaN, if the codes are small."""
+        if not self.by_code or max(self.by_code) >= _MOST_CODES:
+            return None
+        table = np.full(int(max(self.by_code)) + 2, math.nan)
+        table[list(map(int, self.levels))] = range(len(self.levels))
+        return table
 
     def microseconds(self, value: Any) -> int | None:
         """A cell of a date column, counted from 1970."""

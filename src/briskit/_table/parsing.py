@@ -45,7 +45,14 @@ def encode_cells(cells: Cells, column: Column, first_row: int = 0) -> np.ndarray
             return _seconds(cells.typed.astype("m8[us]")) if cells.typed.dtype.kind == "m" else cells.typed
         if not column.strays and (text := _without_ornaments(cells, column)) is not None:
             return (text if column.decimal == "." else text.str.replace(",", ".", literal=True)).cast(float).to_numpy()
-    return cells.map(column.encode, np.float64, column.unreadable, first_row)
+    if column.code_table is not None and cells.typed is not None and cells.typed.dtype.kind in "iuf":
+        return _look_up(cells.typed.astype(np.float64), column.code_table)
+    return cells.map(column.quick_encode, np.float64, column.unreadable, first_row)
+
+
+def _look_up(numbers: np.ndarray, table: np.ndarray) -> np.ndarray:
+    indices = np.fmin(np.abs(numbers), len(table) - 1).astype(np.intp)
+    return np.where(indices == numbers, table.take(indices), np.nan)
 
 
 def _without_ornaments(cells: Cells, column: Column) -> pl.Series | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, Self, TypeAlias
 
@@ -20,7 +20,7 @@ from briskit._table.tables import Table, as_table, is_sparse, refuse_other_than_
 Matrix: TypeAlias = Any
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-_FEW_ROWS = 16  # up to here, going cell by cell beats the libraries' cost for each column
+_FEW_ROWS = 32  # up to here, going cell by cell beats the libraries' cost for each column
 _BLOCK_CELLS = 1 << 16
 
 
@@ -50,6 +50,12 @@ class Schema:
     def _names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @cached_property
+    def _codes(self) -> list[tuple[int, dict[float, int]]]:
+        """The columns that are not numbers, if all of them are categories of codes."""
+        others = [(at, column.by_code) for at, column in enumerate(self.columns) if column.kind is not Kind.NUMBER]
+        return others if all(by_code for _, by_code in others) else []
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and (self.columns, self.match) == (other.columns, other.match)
 
@@ -58,10 +64,15 @@ class Schema:
 
     def encode(self, X: Any, owner: str) -> Matrix:
         """`X` at prediction: columns by name, extra ones ignored, categories by value, sparse input as CSR."""
-        if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and self._all_numbers:
+        if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2:
             n_rows, n_columns = X.shape
-            if n_rows and n_columns == self.n_columns:
+            if n_rows and n_columns == self.n_columns and self._all_numbers:
                 return self._finite(X)
+            if n_rows == 1 and n_columns == self.n_columns and self._codes:
+                row = X.astype(np.float64)
+                for position, by_code in self._codes:
+                    row[0, position] = by_code.get(row.item(position), math.nan)
+                return self._finite(row)
         if is_sparse(X):
             return self._encode_sparse(X, "csr", owner)
         table = as_table(X)
@@ -69,10 +80,10 @@ class Schema:
         positions = self._find(table, owner)
         if type(table) is Table and self._all_numbers and table.source.dtype.kind in "biuf":
             return self._finite(_as_floats(table.source))
-        if table.shape[0] <= _FEW_ROWS and (matrix := self._encode_rows(table, positions)) is not None:
-            return self._finite(matrix)
         if self._all_numbers and positions == range(table.shape[1]) and (numbers := table.numbers()) is not None:
             return self._finite(_as_floats(numbers))
+        if table.shape[0] <= _FEW_ROWS and (matrix := self._encode_rows(table, positions)) is not None:
+            return self._finite(matrix)
         cells = [table.cells(position) for position in positions]
         return in_any_spelling(partial(self._encode_columns, cells), self.columns, cells)
 
@@ -92,11 +103,23 @@ class Schema:
         """None if any cell is at fault, which the way by columns then reports."""
         if type(table) is Table and table.source.dtype.kind in "mM":
             return None  # as Python values, nanoseconds would be bare integers
-        pairs = list(zip(self.columns, positions, strict=True))
+        rows, readers = table.rows(), self._readers
+        if positions != range(table.shape[1]):
+            rows = [[row[at] for at in positions] for row in rows]
         try:
-            return np.array([[column.encode(row[at]) for column, at in pairs] for row in table.rows()], np.float64)
+            values = [
+                value if type(value) in plain else read(value)
+                for row in rows
+                for value, (plain, read) in zip(row, readers, strict=True)
+            ]
+            return np.array(values, np.float64).reshape(len(rows), -1)
         except (ValueError, TypeError, OverflowError):
             return None
+
+    @cached_property
+    def _readers(self) -> list[tuple[tuple[type, ...], Callable[[Any], float]]]:
+        """By column: the types of values that need no reading, and the way to read the others."""
+        return [((float, int) if each.kind is Kind.NUMBER else (), each.quick_encode) for each in self.columns]
 
     def _encode_columns(self, cells: Sequence[Cells], columns: Sequence[Column], lenient: bool = False) -> np.ndarray:
         single = all(each.typed is not None and each.typed.dtype == np.float32 for each in cells)
@@ -255,7 +278,7 @@ def _as_floats(array: np.ndarray) -> np.ndarray:
 def _has_infinity(matrix: np.ndarray) -> bool:
     """Goes block by block along the slower axis, so that the mask stays in cache."""
     if matrix.size <= _BLOCK_CELLS:
-        return bool(np.count_nonzero(np.isinf(matrix)))
+        return 1 in np.isinf(matrix).tobytes("A")  # for one row, in a third of the time that `any` takes
     if abs(matrix.strides[0]) < abs(matrix.strides[1]) and matrix.shape[1] > 1:
         matrix = matrix.T
     step = max(1, _BLOCK_CELLS // matrix.shape[1])

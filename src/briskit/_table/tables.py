@@ -79,6 +79,8 @@ class PandasTable(Table):
         return [series for _, series in self.source.items()]  # at half the cost of iloc
 
     def rows(self) -> Sequence[Sequence[Any]]:
+        if len(self.source) == 1 and (row := self.source.iloc[0]).dtype == object:  # another type may have rounded
+            return [row.tolist()]
         return self.source.to_numpy(dtype=object).tolist()  # type: ignore[no-any-return]
 
     def numbers(self) -> np.ndarray | None:
