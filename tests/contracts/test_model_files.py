@@ -48,7 +48,10 @@ def test_answers_and_fitted_attributes_come_back_bit_for_bit(cls, path):
     for name in dir(model):
         if name.endswith("_") and name[0] != "_" and hasattr(model, name):
             value, loaded_value = getattr(model, name), getattr(loaded, name)
-            if isinstance(value, np.ndarray | int | float | str):
+            if name == "estimators_":
+                for member, loaded_member in zip(np.ravel(value), np.ravel(loaded_value), strict=True):
+                    assert_same(answers(loaded_member, nudged), answers(member, nudged))
+            elif isinstance(value, np.ndarray | int | float | str):
                 np.testing.assert_array_equal(loaded_value, value, err_msg=name, strict=True)
 
 

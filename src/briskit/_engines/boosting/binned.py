@@ -118,7 +118,7 @@ def _limits_of(recipe: BinnedRecipe, steps: Steps, objective: Objective, bins: B
         directions=directions[bins.columns],
         share_to_try=recipe.share_to_try,
         most_columns_on_a_path=recipe.most_columns_on_a_path or _UNLIMITED,
-        rows_worth_keeping=int(1.25 * bins.n_cells * bins.n_rows / max(bins.n_entries, 1)),
+        rows_worth_keeping=_rows_for(bins.n_cells * 0.6, bins),
         count_bits=objective.n_training.bit_length(),
         mass_scale=1.0 if objective.weights is None else ldexp(1.0, 61 - frexp(objective.weights.sum())[1]),
     )
@@ -137,8 +137,8 @@ def _new_growth(
     n_shards = min(max(1, per_hand) * n_hands, objective.n_blocks)
     if is_sparse:
         limits.rows_worth_merging = 0
-    elif n_shards > n_hands or 1 < n_hands > len(bins.groups) / 4:
-        limits.rows_worth_merging = 4 * n_hands * bins.n_cells // bins.n_features
+    elif n_shards > n_hands or len(bins.groups) <= 4 * n_hands:
+        limits.rows_worth_merging = _rows_for(bins.n_cells * 2 * n_hands, bins)
     else:
         limits.rows_worth_merging = _UNLIMITED
     affordable = max(_HISTOGRAM_BYTES, 2 * bins.n_entries) // (8 * bins.n_cells)
@@ -199,7 +199,7 @@ def _new_crew(g: Growth, objective: Objective, n_hands: int) -> list[Hand]:
         "search": leafwise.search,
         "allow": allowing.allow if "allowed" in vars(g) else None,
         "add_shard": histograms.add_sparse_shard if is_sparse else histograms.add_dense_shard if may_merge else None,
-        "add_group": None if is_sparse else histograms.add_group,
+        "add_lanes": None if is_sparse else histograms.add_lanes,
         "fill_zeros": histograms.fill_zeros if is_sparse else None,
         "search_group": histograms.search_group,
         "scan": cuts.scan,
@@ -217,3 +217,8 @@ def _new_crew(g: Growth, objective: Objective, n_hands: int) -> list[Hand]:
         hands.append(hand)
     g.hands = np.array([hand.address for hand in hands], np.int64)
     return hands
+
+
+def _rows_for(n_additions: float, bins: Bins) -> int:
+    """The number of rows that take so many additions."""
+    return int(n_additions * bins.n_rows / max(bins.n_entries, 1))

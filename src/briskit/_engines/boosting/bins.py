@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from briskit._engines.boosting.edges import find_edges, slot_of
-from briskit._engines.boosting.state import GROUP, MOST_SLOTS, SLOT, Bins
+from briskit._engines.boosting.edges import find_edges, landmarks_of, slot_of
+from briskit._engines.boosting.state import GROUP, GROUPS_IN_A_PANEL, MOST_SLOTS, SLOT, Bins
 from briskit._engines.trees.columns import by_value, dense_columns
 from briskit._engines.trees.routing import value_at
 from briskit._engines.trees.state import Columns
@@ -21,9 +21,8 @@ from briskit._runtime.structs import Floats, Int64s, Struct, size, tail
 MOST_SAMPLED_ROWS = 200_000  # that the edges are chosen from
 LEVELS_IN_A_FEATURE, MOST_LEVELS = MOST_SLOTS - 2, 16 * (MOST_SLOTS - 2)
 
-_GROUPS_IN_A_PANEL = 4  # these lie side by side, so one cache line serves them all
 _CELLS_IN_A_TASK = 1 << 18
-_ROWS_IN_A_TILE = 128
+_ROWS_IN_A_TILE = 256
 
 
 class Binning(NamedTuple):
@@ -98,7 +97,7 @@ def _level_features(codes: np.ndarray, column: int, binning: Binning) -> _Featur
 
 
 def _arrange(features: _Features, n_levels: NDArray[np.int64], n_rows: int) -> Bins:
-    """Features with about as many slots share a group, and all groups have about as many features."""
+    """Features with about as many slots share a group."""
     n_features, n_groups = len(features.columns), -(-len(features.columns) // WIDTH)
     ranks = np.argsort(np.argsort(features.columns, kind="stable"))
     order = np.lexsort((ranks, -features.n_edges))
@@ -106,13 +105,13 @@ def _arrange(features: _Features, n_levels: NDArray[np.int64], n_rows: int) -> B
     edge_starts = np.append(0, np.cumsum(n_edges))
     moves = (np.cumsum(features.n_edges) - features.n_edges)[order] - edge_starts[:-1]
 
-    groups, firsts = np.zeros(n_groups, GROUP), np.arange(n_groups + 1) * n_features // n_groups
+    groups, firsts = np.zeros(n_groups, GROUP), np.minimum(np.arange(n_groups + 1) * WIDTH, n_features)
     groups["first"], groups["n_lanes"], groups["n_slots"] = firsts[:-1], np.diff(firsts), n_edges[firsts[:-1]] + 1
     cells = np.append(0, np.cumsum(groups["n_slots"] * SLOT))
     lanes = np.arange(n_features) - np.repeat(groups["first"], groups["n_lanes"])
     groups["cells"], groups["levelled"] = cells[:-1], np.add.reduceat((n_levels[columns] > 0) << lanes, firsts[:-1])
-    panels = np.arange(n_groups) // _GROUPS_IN_A_PANEL * _GROUPS_IN_A_PANEL
-    groups["stride"] = firsts.take(panels + _GROUPS_IN_A_PANEL, mode="clip") - firsts[panels]
+    panels = np.arange(n_groups) // GROUPS_IN_A_PANEL * GROUPS_IN_A_PANEL
+    groups["stride"] = firsts.take(panels + GROUPS_IN_A_PANEL, mode="clip") - firsts[panels]
     groups["bytes"] = firsts[panels] * (n_rows - 1) + groups["first"]
 
     spare = np.zeros(WIDTH, np.int64)
@@ -126,7 +125,7 @@ def _arrange(features: _Features, n_levels: NDArray[np.int64], n_rows: int) -> B
         ranks=np.append(ranks[order] * WIDTH + lanes, spare),
         n_levels=n_levels[columns],
         edge_starts=edge_starts,
-        edges=features.edges[np.arange(edge_starts[-1]) + np.repeat(moves, n_edges)],
+        edges=np.append(features.edges[np.arange(edge_starts[-1]) + np.repeat(moves, n_edges)], spare),
     )
 
 
@@ -158,8 +157,9 @@ def _write_slots(reading: _Reading, start: int, n_rows: int) -> None:
                     tail(bins.by_feature, feature * bins.n_rows),
                 )
                 n_edges, column = bins.edge_starts[feature + 1] - bins.edge_starts[feature], bins.columns[feature]
+                landmarks, other_slot = landmarks_of(edges, n_edges), n_edges * (bins.n_levels[feature] > 0)
                 for row in range(first, smaller(first + _ROWS_IN_A_TILE, end)):
-                    slot = slot_of(value_at(table, row, column), edges, n_edges, bins.n_levels[feature] > 0)
+                    slot = slot_of(value_at(table, row, column), edges, landmarks, other_slot)
                     by_row[row * stride] = by_feature[row] = slot
 
 
@@ -203,8 +203,8 @@ def _write_sparse_slots(reading: _Reading) -> None:
         for lane in range(group.n_lanes):
             feature = group.first + lane
             edges = tail(bins.edges, bins.edge_starts[feature])
-            n_edges = bins.edge_starts[feature + 1] - bins.edge_starts[feature]
-            bins.zero_slots[feature] = slot_of(0.0, edges, n_edges, False)
+            landmarks = landmarks_of(edges, bins.edge_starts[feature + 1] - bins.edge_starts[feature])
+            bins.zero_slots[feature] = slot_of(0.0, edges, landmarks, 0)
             for entry in range(bins.feature_starts[feature], bins.feature_ends[feature]):
-                slot = bins.by_feature[entry] = slot_of(reading.values[entry], edges, n_edges, False)
+                slot = bins.by_feature[entry] = slot_of(reading.values[entry], edges, landmarks, 0)
                 bins.row_cells[entry] = group.cells + slot * SLOT + 2 * lane

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from briskit._engines.trees.routing import between
 from briskit._runtime.jit import inlined, kernel
-from briskit._runtime.lanes import larger, where
+from briskit._runtime.lane_memory import gather, load
+from briskit._runtime.lanes import WIDTH, bits, count_bits, lane_numbers, larger, lowest_bit, smaller, to_int64, where
 from briskit._runtime.structs import Floats, Int64s, Struct, size, tail
 
 
@@ -67,12 +68,22 @@ def _merge_equal(values: Any, weights: Any, length: int) -> tuple[int, float]:
 
 
 @inlined
-def slot_of(value: float, edges: Any, n_edges: int, is_level: bool) -> int:
-    """A binary search with no branch on the value. A level that has no slot of its own goes in the last."""
-    at, length = 0, n_edges
-    while length > 1:
-        at += where(edges[at + (length >> 1) - 1] < value, length >> 1, 0)
-        length -= length >> 1
-    if is_level:
-        at = where(edges[at] == value, at, n_edges - 1)
-    return where(value == value, at + 1, 0)
+def landmarks_of(edges: Any, n_edges: int) -> Any:
+    """Every eighth edge, as four vectors."""
+    places, last = to_int64(lane_numbers()) * WIDTH + WIDTH - 1, n_edges - 1
+    return (
+        gather(edges, smaller(places, last), WIDTH),
+        gather(edges, smaller(places + 64, last), WIDTH),
+        gather(edges, smaller(places + 128, last), WIDTH),
+        gather(edges, smaller(places + 192, last), WIDTH),
+    )
+
+
+@inlined
+def slot_of(value: float, edges: Any, landmarks: Any, other_slot: int) -> int:
+    """The landmarks narrow the search to eight edges. Among levels, one that has no slot goes in `other_slot`."""
+    low = bits(landmarks[0] < value) | bits(landmarks[1] < value) << 8
+    at = WIDTH * count_bits(low | bits(landmarks[2] < value) << 16 | bits(landmarks[3] < value) << 24)
+    at += lowest_bit(~bits(load(edges, at) < value))
+    slot = where(edges[at] == value, at + 1, other_slot) if other_slot else at + 1
+    return where(value == value, slot, 0)

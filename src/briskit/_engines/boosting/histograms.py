@@ -1,20 +1,29 @@
 """Adding up a node's histogram, and getting its sibling's by subtraction.
 
-One group's cells fit the fastest cache, so rows are added group by group. For a large node each thread adds its own
-shards to a histogram of its own, and these are merged. For a small one each thread takes whole groups.
+For a large node, each thread adds its own shards to a histogram of its own, and these are merged. For a small one, each
+thread takes whole groups.
 """
 
 from math import inf
 from typing import Any
 
 from briskit._engines.boosting.shards import range_of
-from briskit._engines.boosting.state import GAPS_LEFT, GAPS_RIGHT, NO_HISTOGRAM, NO_NODE, SLOT, Growth, Hand
+from briskit._engines.boosting.state import (
+    GAPS_LEFT,
+    GAPS_RIGHT,
+    GROUPS_IN_A_PANEL,
+    NO_HISTOGRAM,
+    NO_NODE,
+    SLOT,
+    Growth,
+    Hand,
+)
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import add_pair, add_pair_to_lanes, load, store, unzipped
 from briskit._runtime.lanes import WIDTH, bits, int64_lanes, lane_of, larger
 from briskit._runtime.structs import call, prefetch, size, start_of, struct_at, tail
 
-ROWS_AHEAD = 24
+ROWS_AHEAD = 32
 
 
 @inlined
@@ -31,22 +40,26 @@ def _start_partial(hand: Hand) -> None:
 
 
 @routine
-def add_group(hand: Hand, shard: int) -> int:
-    """Add the node's rows in this shard to the cells of `hand.group`, which are `hand.scanned`."""
+def add_lanes(hand: Hand, shard: int) -> int:
+    """Add the node's rows in this shard to `hand.n_lanes` features of one panel, from `hand.group` on."""
     g = hand.growth
-    own, group, cells, lists, pairs = (
-        range_of(g, shard, g.node),
-        g.bins.groups[hand.group],
-        hand.scanned,
-        g.lists,
-        g.pairs,
-    )
-    slots, stride, n_lanes = tail(g.bins.by_row, group.bytes), group.stride, group.n_lanes
+    own, groups, lists, pairs = range_of(g, shard, g.node), tail(g.bins.groups, hand.group), g.lists, g.pairs
+    slots, stride, n_lanes = tail(g.bins.by_row, groups[0].bytes), groups[0].stride, hand.n_lanes
+    n_whole, n_more, offset, cells = n_lanes // WIDTH, n_lanes % WIDTH, groups[0].cells, hand.scanned
+    last_cells = tail(cells, groups[(n_lanes - 1) // WIDTH].cells - offset)
     for i in range(own[0], own[1]):
         row, ahead = lists[i], lists[i + ROWS_AHEAD]
         prefetch(start_of(slots) + ahead * stride)
+        prefetch(start_of(slots) + ahead * stride + n_lanes - 1)
         prefetch(start_of(pairs) + ahead * 16)
-        add_pair_to_lanes(cells, tail(slots, row * stride), n_lanes, pairs, 2 * row)
+        own_slots = tail(slots, row * stride)
+        for index in range(GROUPS_IN_A_PANEL):  # a fixed count, so that it is unrolled
+            if index == n_whole:
+                break
+            add_pair_to_lanes(tail(cells, groups[index].cells - offset), own_slots, WIDTH, pairs, 2 * row)
+            own_slots = tail(own_slots, WIDTH)
+        if n_more:
+            add_pair_to_lanes(last_cells, own_slots, n_more, pairs, 2 * row)
     return 0
 
 
@@ -54,9 +67,9 @@ def add_group(hand: Hand, shard: int) -> int:
 def add_dense_shard(hand: Hand, shard: int) -> int:
     groups = hand.growth.bins.groups
     _start_partial(hand)
-    for index in range(size(groups)):
-        hand.group, hand.scanned = index, tail(hand.partial, groups[index].cells)
-        call(hand.add_group, hand, shard)
+    for index in range(0, size(groups), GROUPS_IN_A_PANEL):
+        hand.group, hand.n_lanes, hand.scanned = index, groups[index].stride, tail(hand.partial, groups[index].cells)
+        call(hand.add_lanes, hand, shard)
     return 0
 
 
@@ -100,19 +113,22 @@ def search_group(hand: Hand, index: int) -> int:
     cells, length = hand.scratch if histogram == NO_HISTOGRAM else _cells_in(g, histogram, group), group.n_slots * SLOT
     if hand.searched_in_step != g.step:
         hand.searched_in_step, hand.cuts[0], hand.cuts[1] = g.step, g.cuts[g.node], g.cuts[larger(g.sibling, 0)]
-    hand.group, hand.scanned = index, cells
-    _clear(cells, length)
+    hand.group, hand.n_lanes, hand.scanned = index, group.n_lanes, cells
     if g.is_merged:
+        kept = 0
         for number in range(size(g.hands)):
             other = struct_at(g.hands, number, hand)
             partial = tail(other.partial, group.cells)
-            for i in range(0, length * (other.added_in_step == g.step), WIDTH):
-                store(cells, i, load(cells, i) + load(partial, i))
+            if other.added_in_step == g.step:
+                for i in range(0, length, WIDTH):
+                    store(cells, i, load(cells, i) + load(partial, i) if kept else load(partial, i))
+                kept = 1
         if hand.fill_zeros:
             call(hand.fill_zeros, hand, index)
     else:
+        _clear(cells, length)
         for shard in range(g.n_shards):
-            call(hand.add_group, hand, shard)
+            call(hand.add_lanes, hand, shard)
 
     for side in range(1 + (g.sibling != NO_NODE)):
         if side:

@@ -8,10 +8,12 @@ from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load, store, store_where, zipped
 from briskit._runtime.lanes import (
     WIDTH,
+    count_bits,
     float_lanes,
     int64_lanes,
     lane_numbers,
     larger,
+    partitioned,
     smaller,
     to_int64,
     total,
@@ -77,12 +79,18 @@ def start_shard(hand: Hand, shard: int) -> int:
 
 @inlined
 def _partition(hand: Hand, start: int, end: int, slots: Any) -> int:
-    """Keeps both sides in order. Each row is written to both, and only one of them moves on, so nothing branches."""
+    """Keeps both sides in order. Rows are written to both, and only those that belong there stay, so nothing branches."""
     lists, spare, goes_left = hand.growth.lists, hand.spare_rows, hand.growth.goes_left
-    left = start
-    for i in range(start, end):
-        row = lists[i]
-        lists[left] = spare[i - left] = row
+    left, rest = start, end - (end - start) % WIDTH
+    for i in range(start, rest, WIDTH):
+        rows, sides = load(lists, i), 0
+        for lane in range(WIDTH - 1, -1, -1):
+            sides = 2 * sides + goes_left[slots[lists[i + lane]]]
+        store(lists, left, partitioned(rows, sides))
+        store(spare, i - left, partitioned(rows, sides ^ 255))
+        left += count_bits(sides)
+    for i in range(rest, end):
+        row = lists[left] = spare[i - left] = lists[i]
         left += goes_left[slots[row]]
     for i in range(0, end - left, WIDTH):
         store_where(lists, left + i, load(spare, i), (1 << smaller(end - left - i, WIDTH)) - 1)

@@ -21,6 +21,7 @@ from briskit._runtime.structs import Bytes, Floats, Int32s, Int64s, Routine, Str
 
 MOST_SLOTS = 256
 SLOT = 2 * WIDTH  # the integers in one slot of a group
+GROUPS_IN_A_PANEL = 4  # a row's slots in these lie side by side, and are added in one go
 MASK_WORDS = MOST_SLOTS // 64
 NO_NODE = NO_HISTOGRAM = -1
 
@@ -154,6 +155,7 @@ class Hand(Struct):
     # The scan at hand.
     scanned: Int64s
     group: int
+    n_lanes: int
     n_slots: int
     lanes: int
     way: int
@@ -180,7 +182,7 @@ class Hand(Struct):
     search: Routine
     allow: Routine
     add_shard: Routine
-    add_group: Routine
+    add_lanes: Routine
     fill_zeros: Routine
     search_group: Routine
     scan: Routine
