@@ -14,7 +14,7 @@ import numpy as np
 
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, load_strip, store, take
-from briskit._runtime.lanes import STRIP, WIDTH, bits, count_bits, larger, smaller, strip_of, where
+from briskit._runtime.lanes import STRIP, WIDTH, bits, count_bits, int64_lanes, lane_of, larger, smaller, strip_of, to_int32, where
 from briskit._runtime.structs import (
     Bytes,
     Float32s,
@@ -114,6 +114,7 @@ def sift_dense(
 ) -> None:
     """The table is in one of `doubles` and `singles`. The results have only the given rows."""
     cells, ranks, work.mesh, work.totals, work.leaves = work.cells, work.ranks, mesh, totals, leaves
+    address, cell_bytes = (start_of(singles), 4) if size(singles) else (start_of(doubles), 8)
     for first in range(first_row, end_row, STRIP):
         n_rows, work.first_row = smaller(end_row - first, STRIP), first - first_row
         for place in range(size(mesh.columns)):
@@ -125,7 +126,10 @@ def sift_dense(
             else:
                 for row in range(n_rows):
                     cells[row] = doubles[start + row * row_stride]
-                    prefetch(start_of(doubles) + 8 * (start + row * row_stride) + 128)
+            # In a wide table no processor foresees these reads. Neighbouring columns share the rows to ask for.
+            ahead = first * row_stride + mesh.columns[smaller(place + 16, size(mesh.columns) - 1)].column * column_stride
+            for row in range(place & 3, n_rows, 4):
+                prefetch(address + (ahead + row * row_stride) * cell_bytes)
             if column.depth:
                 _rank_numbers(mesh.keys, column, cells, ranks, n_rows)
             else:
@@ -214,10 +218,13 @@ def _rank_level(value: float, last_rank: int) -> int:
 @inlined
 def _rank_numbers(keys: Floats, column: Any, cells: Floats, ranks: Int32s, n_rows: int) -> None:
     """Count the thresholds below each cell, level by level, so that no step waits for the one before."""
-    start = column.start
-    for row in range(STRIP):
-        ranks[row] = 0
-    for level in range(column.depth):
+    top, start = load(keys, column.start), column.start + WIDTH
+    for row in range(0, n_rows, WIDTH):  # all rows meet the same keys at the top, of which the last is infinite
+        values, count = load(cells, row), int64_lanes(0)
+        for key in range(WIDTH - 1):
+            count = where(values > lane_of(top, key), count + 1, count)
+        store(ranks, row, to_int32(count))
+    for level in range(1, column.depth):
         layer, start = tail(keys, start), start + (WIDTH << 3 * level)
         for row in range(n_rows):
             ranks[row] = _descend(layer, ranks[row], cells[row])
