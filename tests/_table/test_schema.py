@@ -384,11 +384,11 @@ def test_stated_categories_must_be_columns_of_the_table(X, categorical, message)
 
 @pytest.mark.parametrize("levels", [(0, 1, 7), (1, 7, 70_000), (0.5, 1, 7)])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_short_cuts_for_codes_read_each_number_as_its_column_does(levels, dtype):
+def test_short_cuts_for_codes_find_each_number_among_the_levels(levels, dtype):
     schema, _ = learn(np.array([levels, levels]).T, categorical=[1])
     numbers = np.array([0, -0.0, 1, -1, 0.5, 7, 7.5, 8, 9, 70_000, 1e30, np.inf, nan] * 3, dtype)
     X = np.column_stack([np.ones_like(numbers), numbers])
-    expected = [[1, schema.columns[1].encode(number)] for number in numbers.tolist()]
+    expected = [[1, levels.index(number) if number in levels else nan] for number in numbers.tolist()]
     assert_array_equal(schema.encode(X, "Model"), expected)
     assert_array_equal([schema.encode(row[None], "Model")[0] for row in X], expected)
     assert_array_equal(X[:, 1], numbers)

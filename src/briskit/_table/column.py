@@ -56,6 +56,8 @@ class Column:
             return math.nan if self.strays and self._is_stray(value) else read_number(value, self.decimal, self.unit)
         if self.kind is Kind.DATE:
             return math.nan if (moment := self.microseconds(value)) is None else moment / 1e6
+        if type(value) in (float, int) and self.by_code:
+            return self.by_code.get(value, math.nan)
         return math.nan if (index := self.find_level(spell(value))) is None else index
 
     @cached_property

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from briskit._engines.boosting import losses
+from briskit._engines.boosting import links, losses
 from briskit._engines.boosting.losses import Floats, Loss
 from briskit._engines.trees.recipe import Targets
 from briskit._errors import InputError
 from briskit._parameters import Choice
+from briskit._runtime.structs import entry
 from briskit._table import numeric_targets
 from briskit.ensemble._boosting import SOFTMAX, Boosting
 from briskit.tree._examples import Examples, Labelled, read_labels, refuse_other_than_counts
@@ -53,23 +53,25 @@ class BoostsClasses(ClassifierMixin, _Mixin):  # type: ignore[misc, valid-type]
         return map(_squeezed, self._staged_raw(X))
 
     def _labels(self, raw: Floats) -> np.ndarray:
-        return self.classes_.take(raw.argmax(axis=1) if self._link == SOFTMAX else raw[:, 0] > 0, mode="clip")
+        codes = raw.argmax(axis=1) if self._link == SOFTMAX else raw.ravel() > _ZERO
+        return self.classes_.take(codes, mode="clip")
 
     def _probabilities(self, raw: Floats) -> Floats:
         """`raw` is used up."""
+        raw = np.ascontiguousarray(raw)
         if self._link == SOFTMAX:
-            raw -= raw.max(axis=1, keepdims=True)
-            np.exp(raw, out=raw)
-            return np.divide(raw, raw.sum(axis=1, keepdims=True), out=raw)
+            entry(links.softmax)(raw, self.n_classes_)
+            return raw
         if self.n_classes_ == 1:
             return np.ones_like(raw)
-        return expit(raw * _SIGNS[self._link])
+        entry(links.logistic)(raw, _SCALES[self._link], pairs := np.empty((len(raw), 2)))
+        return pairs
 
     def _raw_of_answers(self, model: Any, X: Any) -> Floats:
         logs = np.log(np.clip(model.predict_proba(X), np.finfo(np.float64).eps, None))
         if self._link == SOFTMAX:
             return logs - logs.mean(axis=1, keepdims=True)
-        return (logs[:, -1:] - logs[:, :1]) / _SIGNS[self._link][1]
+        return (logs[:, -1:] - logs[:, :1]) / _SCALES[self._link]
 
     def _read_targets(self, y: Any) -> Labelled:
         return read_labels(y, type(self).__name__)
@@ -127,7 +129,8 @@ class BoostsNumbers(RegressorMixin, _Mixin):  # type: ignore[misc, valid-type]
         return losses.UsersLoss(self.loss, 0), "identity"
 
 
-_SIGNS = {"logit": np.array([-1.0, 1.0]), "half_logit": np.array([-2.0, 2.0])}
+_ZERO = np.zeros(())  # NumPy compares with it sooner than with a Python float
+_SCALES = {"logit": 1.0, "half_logit": 2.0}  # from the raw prediction to log odds
 
 
 def _squeezed(raw: Floats) -> Floats:

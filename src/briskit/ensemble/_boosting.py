@@ -22,7 +22,7 @@ from briskit._errors import InputError
 from briskit._estimator import Estimator
 from briskit._parameters import BOOLEAN, N_JOBS, NONE, RANDOM_STATE, Choice, number, whole
 from briskit._runtime import report_progress
-from briskit._table import Matrix, Schema
+from briskit._table import Schema
 from briskit.ensemble._validation import Split
 from briskit.tree._cart import MOST_SEEDS
 from briskit.tree._examples import Examples, Labelled, are_classes, read_examples, warn_of_a_column_vector
@@ -246,11 +246,8 @@ class Boosting(Estimator):
         return self._all_trees.sums(split.examples.by_rows(), start, self.n_jobs) if self._trees else start
 
     def _staged_raw(self, X: Any) -> Iterator[Floats]:
-        encoded: Matrix = self._encode(X)
-        raw, step = self._start(X), self.n_trees_per_iteration_
-        for first in range(0, len(self._trees), step):
-            raw = Predictor(self._trees[first : first + step]).sums(encoded, raw, self.n_jobs)
-            yield raw.copy()
+        encoded = self._encode(X)
+        yield from self._all_trees.staged_sums(encoded, self._start(X), self.n_jobs)
 
     def _fitted_state(self) -> dict[str, Any]:
         self._check_parameters()  # or the file could not be loaded

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from briskit._engines.boosting import losses
+from briskit._engines.boosting import links, losses
 from briskit._engines.boosting.binned import BinnedGrower, BinnedRecipe
 from briskit._engines.boosting.booster import boost
 from briskit._engines.boosting.exact import ExactGrower
 from briskit._engines.boosting.leaves import Steps
 from briskit._engines.boosting.objective import Objective
 from briskit._engines.trees.recipe import Loss, Recipe
+from briskit._runtime.structs import entry
 
 _ROWS = 40_000  # enough for threads to share a tree
 
@@ -43,9 +44,14 @@ def compilations() -> list[Callable[[], None]]:
         ):
             fit_exact(loss)
 
+    def compile_links() -> None:
+        entry(links.logistic)
+        entry(links.softmax)
+
     return [
         partial(fit_binned, X, numbers, losses.Binomial()),
         partial(fit_binned, X, numbers + 2, losses.SquaredError()),
         partial(fit_binned, sparse.csc_array(X), numbers, losses.Multinomial(3)),
         fit_with_other_losses,
+        compile_links,
     ]

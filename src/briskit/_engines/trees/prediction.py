@@ -31,32 +31,35 @@ class Predictor:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.trees,)  # addresses do not travel
 
-    def sums(self, X: Any, start: NDArray[np.float64] | float, n_jobs: int | None) -> NDArray[np.float64]:
+    def sums(self, X: Any, start: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
         """`start`, for all rows or for each, plus the leaves' values in the order of the trees, as (rows, channels)."""
+        if isinstance(X, np.ndarray) and len(X) == 1 and self._was_used:
+            totals = np.array(start, np.float64, ndmin=2)
+            self._route_for_one.add_few(np.ascontiguousarray(X, np.float64), totals)
+            return totals
         totals = np.empty((X.shape[0], self.trees[0].n_channels))
         totals[...] = start
-        self._add(totals, X, n_jobs)
+        self._fill(totals, X, n_jobs)
         return totals
 
     def staged_sums(self, X: Any, start: NDArray[np.float64], n_jobs: int | None) -> Iterator[NDArray[np.float64]]:
         """`sums` after each round, a round being one tree for each channel in turn, with one value in each leaf."""
         n_rows, n_channels = X.shape[0], self.trees[0].n_channels
         n_at_once = n_channels * max(1, _LEAVES_AT_ONCE // (n_rows * n_channels))
-        totals = start
+        totals = np.broadcast_to(start, (n_rows, n_channels)).copy()
         for first in range(0, len(self.trees), n_at_once):
             trees = self.trees[first : first + n_at_once]
             leaves = (self if len(trees) == len(self.trees) else Predictor(trees)).leaves(X, n_jobs)
             for at in range(0, len(trees), n_channels):
-                steps = np.empty((n_rows, n_channels))
-                for channel, tree in enumerate(trees[at : at + n_channels]):
-                    steps[:, channel] = tree.values.take(tree.value_starts[:-1]).take(leaves[:, at + channel])
-                totals = totals + steps
+                group = trees[at : at + n_channels]
+                values = np.concatenate([tree.values.take(tree.value_starts[:-1]) for tree in group])
+                roots = np.cumsum([0] + [tree.n_nodes for tree in group[:-1]])
+                totals += values.take(leaves[:, at : at + n_channels] + roots)
                 yield totals.copy()
 
     def mean_values(self, X: Any, n_jobs: int | None) -> NDArray[np.float64]:
         """The mean over the trees of each row's leaf value, as (rows, channels)."""
-        totals = np.zeros((X.shape[0], self.trees[0].n_channels))
-        self._add(totals, X, n_jobs)
+        totals = self.sums(X, np.zeros(self.trees[0].n_channels), n_jobs)
         totals /= len(self.trees)
         return totals
 
@@ -86,12 +89,6 @@ class Predictor:
     @cached_property
     def _route_for_one(self) -> Walker | Sifter:
         return self._route(1, is_dense=True)
-
-    def _add(self, totals: NDArray[np.float64], X: Any, n_jobs: int | None) -> None:
-        if len(totals) == 1 and self._was_used and isinstance(X, np.ndarray):
-            self._route_for_one.add_few(np.ascontiguousarray(X, np.float64), totals)
-        else:
-            self._fill(totals, X, n_jobs)
 
     def _route(self, n_rows: int, is_dense: bool) -> Walker | Sifter:
         """A mesh is made only for a large batch, or for trees that are used again."""

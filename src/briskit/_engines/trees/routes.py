@@ -17,12 +17,22 @@ from briskit._engines.trees.sifting import Mesh, Sifting
 from briskit._engines.trees.state import Nodes
 from briskit._engines.trees.tree import Tree
 from briskit._runtime.lanes import STRIP
-from briskit._runtime.structs import aligned, entry
+from briskit._runtime.structs import entry
 
 _CELLS_IN_A_BLOCK = 1 << 19
 _NO_DOUBLES, _NO_SINGLES, _NO_LEAVES = np.zeros(0), np.zeros(0, np.float32), np.zeros(0, np.int32)
 
-_thread = threading.local()
+
+class _Scratch(threading.local):
+    """Each thread's own, made on first use and grown on demand."""
+
+    walk: walking.Walk | None = None
+    zeros = _NO_DOUBLES
+    sifting: Sifting
+    n_bytes = 0  # of its strips
+
+
+_thread = _Scratch()
 
 
 class Walker:
@@ -63,13 +73,13 @@ class Walker:
             return
         (narrowed, places), (starts, columns, values) = self._narrowed, _csr_rows(X, rows)
         # Sparse rows pass through one small dense block, of which only their own cells are ever written.
-        n_cells, blank = len(result) * len(self.used), vars(_thread).pop("blank", _NO_DOUBLES)
-        blank = blank if len(blank) >= n_cells else np.zeros(n_cells)
-        block = blank[:n_cells].reshape(len(result), -1)
+        n_cells = len(result) * len(self.used)
+        zeros = _thread.zeros if len(_thread.zeros) >= n_cells else np.zeros(n_cells)
+        block, _thread.zeros = zeros[:n_cells].reshape(len(result), -1), _NO_DOUBLES  # an interrupt leaves it unclean
         entry(walking.spread_rows)(block, places, starts, columns, values)
         narrowed.walk(block, has_gaps(values), result)
         entry(walking.spread_rows)(block, places, starts, columns, _NO_DOUBLES)
-        _thread.blank = blank
+        _thread.zeros = zeros
 
     def add_few(self, block: NDArray[np.float64], totals: NDArray[np.float64]) -> None:
         self._walk_rows(_own_walk(), self._nodes, block, len(block), False, totals, _NO_LEAVES)
@@ -117,11 +127,9 @@ class Sifter:
         self._sift_few(self._own_sifting(), self._mesh, block, len(block), totals)
 
     def _own_sifting(self) -> Sifting:
-        if (work := getattr(_thread, "sifting", None)) is None:
-            work = _thread.sifting = sifting.new_sifting()
-        if len(work.strips) < self._n_bytes:
-            work.strips = aligned(self._n_bytes, np.uint8)
-        return work
+        if _thread.n_bytes < self._n_bytes:
+            _thread.sifting, _thread.n_bytes = sifting.new_sifting(self._n_bytes), self._n_bytes
+        return _thread.sifting
 
 
 def has_gaps(values: np.ndarray) -> bool:
@@ -129,9 +137,9 @@ def has_gaps(values: np.ndarray) -> bool:
 
 
 def _own_walk() -> walking.Walk:
-    if (walk := getattr(_thread, "walk", None)) is None:
-        walk = _thread.walk = walking.new_walk()
-    return walk
+    if _thread.walk is None:
+        _thread.walk = walking.new_walk()
+    return _thread.walk
 
 
 def _totals_and_leaves(result: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,19 @@ import numpy as np
 
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, load_strip, store, take
-from briskit._runtime.lanes import STRIP, WIDTH, bits, count_bits, int64_lanes, lane_of, larger, smaller, strip_of, to_int32, where
+from briskit._runtime.lanes import (
+    STRIP,
+    WIDTH,
+    bits,
+    count_bits,
+    int64_lanes,
+    lane_of,
+    larger,
+    smaller,
+    strip_of,
+    to_int32,
+    where,
+)
 from briskit._runtime.structs import (
     Bytes,
     Float32s,
@@ -92,9 +104,9 @@ class Sifting(Struct):
     sift_across: Routine
 
 
-def new_sifting() -> Sifting:
+def new_sifting(n_bytes: int) -> Sifting:
     work = Sifting(sift_strips=sift_strips, sift_across=sift_across)
-    work.strips, work.reached = aligned(0, np.uint8), aligned(TREES_IN_A_RUN * STRIP, np.uint8)
+    work.strips, work.reached = aligned(n_bytes, np.uint8), aligned(TREES_IN_A_RUN * STRIP, np.uint8)
     work.cells, work.ranks = aligned(STRIP, np.float64), aligned(STRIP, np.int32)
     return work
 
@@ -127,7 +139,9 @@ def sift_dense(
                 for row in range(n_rows):
                     cells[row] = doubles[start + row * row_stride]
             # In a wide table no processor foresees these reads. Neighbouring columns share the rows to ask for.
-            ahead = first * row_stride + mesh.columns[smaller(place + 16, size(mesh.columns) - 1)].column * column_stride
+            ahead = (
+                first * row_stride + mesh.columns[smaller(place + 16, size(mesh.columns) - 1)].column * column_stride
+            )
             for row in range(place & 3, n_rows, 4):
                 prefetch(address + (ahead + row * row_stride) * cell_bytes)
             if column.depth:
