@@ -326,7 +326,15 @@ def _set_field(context: Any, builder: Any, sig: Any, args: Any, name: str) -> No
 
 @unbox(StructType)
 def _unbox_struct(kind: StructType, struct: Any, c: Any) -> NativeValue:
-    address = c.pyapi.object_getattr_string(struct, "address")
+    # The name is made once: looking up a fresh string would take most of the time of a small call.
+    name = cgutils.add_global_variable(c.builder.module, struct.type, c.builder.module.get_unique_name("address"))
+    name.linkage, name.initializer = "internal", struct.type(None)
+    with cgutils.if_unlikely(c.builder, cgutils.is_null(c.builder, c.builder.load(name))):
+        text = c.context.insert_const_string(c.builder.module, "address")
+        intern = ir.FunctionType(struct.type, [text.type])
+        intern = cgutils.get_or_insert_function(c.builder.module, intern, "PyUnicode_InternFromString")
+        c.builder.store(c.builder.call(intern, [text]), name)
+    address = c.pyapi.object_getattr(struct, c.builder.load(name))
     pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _WORD.as_pointer())
     c.pyapi.decref(address)
     return NativeValue(pointer)

@@ -136,7 +136,8 @@ class Schema:
             raise InputError("Complex data not supported: X holds complex numbers.")
         if not self._all_numbers:
             raise InputError(f"{owner} was fitted on categories or dates, which a sparse matrix cannot hold.")
-        matrix = X.asformat(layout).astype(_float_type(X.dtype), copy=False)
+        is_ready = X.format == layout and X.dtype in _FLOATS
+        matrix = X if is_ready else X.asformat(layout).astype(_float_type(X.dtype), copy=False)
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()

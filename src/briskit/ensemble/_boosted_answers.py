@@ -53,7 +53,7 @@ class BoostsClasses(ClassifierMixin, _Mixin):  # type: ignore[misc, valid-type]
         return map(_squeezed, self._staged_raw(X))
 
     def _labels(self, raw: Floats) -> np.ndarray:
-        codes = raw.argmax(axis=1) if self._link == SOFTMAX else raw.ravel() > _ZERO
+        codes = raw.argmax(axis=1) if self._link == SOFTMAX else _ZERO.searchsorted(raw.ravel())
         return self.classes_.take(codes, mode="clip")
 
     def _probabilities(self, raw: Floats) -> Floats:
@@ -129,7 +129,7 @@ class BoostsNumbers(RegressorMixin, _Mixin):  # type: ignore[misc, valid-type]
         return losses.UsersLoss(self.loss, 0), "identity"
 
 
-_ZERO = np.zeros(())  # NumPy compares with it sooner than with a Python float
+_ZERO = np.zeros(1)  # a number's place beside it is 1 if positive; for one row that is faster than a comparison
 _SCALES = {"logit": 1.0, "half_logit": 2.0}  # from the raw prediction to log odds
 
 

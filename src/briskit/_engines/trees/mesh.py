@@ -11,13 +11,14 @@ from briskit._runtime.lanes import STRIP, WIDTH
 from briskit._runtime.structs import aligned
 
 MOST_NODES = 2 * (TOP + 1) - 1  # a leaf's number is a byte
+_MOST_NODES_IN_ALL = 1 << 23  # laying out takes about 100 bytes for each
 _MOST_BYTES = 1 << 26  # of strips, and of levels' bits
 
 
 def mesh_of(trees: Sequence[Tree]) -> Mesh | None:
-    """None unless each tree is small, and has one value in each leaf, all in one channel."""
+    """None unless the mesh fits in memory, and each tree is small, with one value in each leaf, all in one channel."""
     sizes = np.array([tree.n_nodes for tree in trees])
-    if not 1 < sizes.max() <= MOST_NODES:
+    if not 1 < sizes.max() <= MOST_NODES or sizes.max() * len(trees) > _MOST_NODES_IN_ALL:
         return None
     splits = concatenated([tree.splits for tree in trees])
     is_inner, owners = splits["right"] > 0, np.repeat(np.arange(len(trees)), sizes)

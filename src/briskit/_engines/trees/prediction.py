@@ -33,11 +33,14 @@ class Predictor:
 
     def sums(self, X: Any, start: NDArray[np.float64], n_jobs: int | None) -> NDArray[np.float64]:
         """`start`, for all rows or for each, plus the leaves' values in the order of the trees, as (rows, channels)."""
-        if isinstance(X, np.ndarray) and len(X) == 1 and self._was_used:
-            totals = np.array(start, np.float64, ndmin=2)
-            self._route_for_one.add_few(np.ascontiguousarray(X, np.float64), totals)
+        n_rows, n_channels = X.shape[0], self.trees[0].n_channels
+        if n_rows == 1 and self._was_used and (totals := np.array(start, np.float64, ndmin=2)).size == n_channels:
+            if isinstance(X, np.ndarray):
+                self._dense_route_for_one.add_few(np.ascontiguousarray(X, np.float64), totals)
+            else:
+                self._route(1, is_dense=False).fill(X, slice(0, 1), totals)
             return totals
-        totals = np.empty((X.shape[0], self.trees[0].n_channels))
+        totals = np.empty((n_rows, n_channels))
         totals[...] = start
         self._fill(totals, X, n_jobs)
         return totals
@@ -87,7 +90,7 @@ class Predictor:
         return None if (mesh := mesh_of(self.trees)) is None else Sifter(mesh)
 
     @cached_property
-    def _route_for_one(self) -> Walker | Sifter:
+    def _dense_route_for_one(self) -> Walker | Sifter:
         return self._route(1, is_dense=True)
 
     def _route(self, n_rows: int, is_dense: bool) -> Walker | Sifter:

@@ -204,11 +204,13 @@ def look_up(walk: Walk, first: int) -> int:
     while lanes:
         lane, lanes = lowest_bit(lanes), lanes & (lanes - 1)
         nodes = struct_at(walk.trees, walk.tree_of[walk.numbers[first + lane]], walk.like)
-        node = (walk.addresses[first + lane] - start_of(nodes.splits)) // _SPLIT_BYTES
-        levels, level = nodes.levels, int(larger(walk.rows[walk.cells[first + lane]], -1.0))
+        node, level = (
+            (walk.addresses[first + lane] - start_of(nodes.splits)) // _SPLIT_BYTES,
+            walk.rows[walk.cells[first + lane]],
+        )
         at, length = nodes.level_starts[node], nodes.level_starts[node + 1] - nodes.level_starts[node]
         while length > 1:
-            middle, length = at + (length >> 1), (length + 1) >> 1
-            at = where(levels[middle] <= level, middle, at)
-        found |= (length > 0 and levels[at] == level) << lane
+            at += where(nodes.levels[at + length // 2] <= level, length // 2, 0)
+            length -= length // 2
+        found |= (length > 0 and nodes.levels[at] == level) << lane
     return found
