@@ -175,3 +175,11 @@ def test_trees_that_no_mesh_can_hold_are_walked():
         predictor = Predictor(trees)
         for _ in range(2):
             assert_array_equal(predictor.leaves(X, 1).T, [naive_leaves(tree, X) for tree in trees])
+
+
+def test_a_sparse_index_outside_the_table_is_never_followed():
+    trees, _ = random_model(NUMBERS, 5, 1, 8)
+    X = sparse.csr_array(([1.0, 1.0], [-(2**30), 2**30], [0, 2]), shape=(1, 4))
+    for route in (Walker(trees), Sifter(mesh_of(trees))):
+        route.fill(X, slice(0, 1), found := np.empty((1, 5), np.int32))
+        assert_array_equal(found.T, [naive_leaves(tree, np.zeros((1, 4))) for tree in trees])

@@ -82,6 +82,7 @@ class Walker:
         _thread.zeros = zeros
 
     def add_few(self, block: NDArray[np.float64], totals: NDArray[np.float64]) -> None:
+        """`fill` with the least Python, for rows in C order."""
         self._walk_rows(_own_walk(), self._nodes, block, len(block), False, totals, _NO_LEAVES)
 
     def walk(self, block: NDArray[np.float64], has_gaps: bool, result: np.ndarray) -> None:
@@ -96,6 +97,7 @@ class Sifter:
         self._mesh, self._sift_few = mesh, entry(sifting.sift_few)
         n_strips, n_across = len(mesh.sources), mesh.strips_across.size
         self._n_bytes = max(n_strips * STRIP, n_strips + n_across + STRIP)
+        # Measured with AVX-512. Narrower vectors slow both routes, this one more.
         self._lone_row_cost = 0.25 * n_across + 1.0 * n_strips
         self._strip_cost = 1.5 * len(mesh.tests) + 15 * n_strips
         self._row_cost = 0.2 * len(mesh.trees) + 1.0 * len(mesh.columns)
@@ -108,7 +110,10 @@ class Sifter:
         return min(n_rows * self._lone_row_cost, -(-n_rows // STRIP) * self._strip_cost + n_rows * self._row_cost)
 
     def most_rows(self, X: Any) -> int:
-        return _CELLS_IN_A_BLOCK
+        """Rows are copied only if they are sparse or lie apart."""
+        if isinstance(X, np.ndarray) and X.flags.forc:
+            return len(X)
+        return max(STRIP, _CELLS_IN_A_BLOCK * X.shape[0] // (X.size + 1))
 
     def fill(self, X: Any, rows: slice, result: np.ndarray) -> None:
         work, mesh, (totals, leaves) = self._own_sifting(), self._mesh, _totals_and_leaves(result)

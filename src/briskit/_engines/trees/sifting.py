@@ -2,7 +2,7 @@
 
 A cell is first replaced by its rank among the trees' own thresholds on its column, so every later comparison is exact
 though it takes one byte. The bytes of 256 rows are a *strip*. Then all rows meet every split of a tree, in preorder:
-thirty times four instructions for each register of rows costs far less than following one row's path. Visiting all
+four instructions a split, for a register full of rows, cost far less than following each row's path. Visiting all
 splits without branching is the idea of QuickScorer (Lucchese and others, 2015).
 
 A lone row takes the same steps *across* the trees, with a byte for each tree.
@@ -12,6 +12,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from briskit._engines.trees.walking import place_of
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, load_strip, store, take
 from briskit._runtime.lanes import (
@@ -45,6 +46,8 @@ from briskit._runtime.structs import (
 
 TOP = 255  # of a byte
 TREES_IN_A_RUN = 64
+
+_COLUMNS_AHEAD = 16
 
 
 def _record(*names: str) -> np.dtype:
@@ -125,7 +128,7 @@ def sift_dense(
     leaves: Int32s,
 ) -> None:
     """The table is in one of `doubles` and `singles`. The results have only the given rows."""
-    cells, ranks, work.mesh, work.totals, work.leaves = work.cells, work.ranks, mesh, totals, leaves
+    cells, work.mesh, work.totals, work.leaves = work.cells, mesh, totals, leaves
     address, cell_bytes = (start_of(singles), 4) if size(singles) else (start_of(doubles), 8)
     for first in range(first_row, end_row, STRIP):
         n_rows, work.first_row = smaller(end_row - first, STRIP), first - first_row
@@ -139,27 +142,13 @@ def sift_dense(
                 for row in range(n_rows):
                     cells[row] = doubles[start + row * row_stride]
             # In a wide table no processor foresees these reads. Neighbouring columns share the rows to ask for.
-            ahead = (
-                first * row_stride + mesh.columns[smaller(place + 16, size(mesh.columns) - 1)].column * column_stride
-            )
-            for row in range(place & 3, n_rows, 4):
+            ahead = mesh.columns[smaller(place + _COLUMNS_AHEAD, size(mesh.columns) - 1)].column * column_stride
+            for row in range(first + (place & 3), first + n_rows, 4):
                 prefetch(address + (ahead + row * row_stride) * cell_bytes)
             if column.depth:
-                _rank_numbers(mesh.keys, column, cells, ranks, n_rows)
+                _put_numbers(work, column, n_rows)
             else:
-                last_rank = column.last_rank
-                for row in range(n_rows):
-                    ranks[row] = _rank_level(cells[row], last_rank)
-            for index in range(column.first_strip, column.end_strip):
-                strip, source = tail(work.strips, index * STRIP), mesh.sources[index]
-                if column.depth:
-                    start, gap = source.start, source.gap
-                    for row in range(STRIP):
-                        strip[row] = _byte(cells[row], ranks[row] - start, gap)
-                else:
-                    level_bits = tail(mesh.level_bits, source.start)
-                    for row in range(n_rows):
-                        strip[row] = level_bits[ranks[row]]
+                _put_levels(work, column, n_rows)
         call(work.sift_strips, work, n_rows)
 
 
@@ -199,7 +188,7 @@ def sift_sparse(
                 store(strips, index * STRIP, strip_of(zeros[index]))
         for row in range(n_rows):
             for at in range(starts[first + row] - starts[0], starts[first + row + 1] - starts[0]):
-                place = places[smaller(columns[at], size(places) - 1)]
+                place = place_of(places, columns[at])
                 if place:
                     _put(mesh, mesh.columns[place - 1], values[at], tail(strips, row), width)
         call(work.sift_across if one_by_one else work.sift_strips, work, n_rows)
@@ -230,8 +219,21 @@ def _rank_level(value: float, last_rank: int) -> int:
 
 
 @inlined
-def _rank_numbers(keys: Floats, column: Any, cells: Floats, ranks: Int32s, n_rows: int) -> None:
-    """Count the thresholds below each cell, level by level, so that no step waits for the one before."""
+def _put_levels(work: Sifting, column: Any, n_rows: int) -> None:
+    """`_put` for all of `cells`."""
+    mesh, cells, ranks, last_rank = work.mesh, work.cells, work.ranks, column.last_rank
+    for row in range(n_rows):
+        ranks[row] = _rank_level(cells[row], last_rank)
+    for index in range(column.first_strip, column.end_strip):
+        strip, level_bits = tail(work.strips, index * STRIP), tail(mesh.level_bits, mesh.sources[index].start)
+        for row in range(n_rows):
+            strip[row] = level_bits[ranks[row]]
+
+
+@inlined
+def _put_numbers(work: Sifting, column: Any, n_rows: int) -> None:
+    """`_put` for all of `cells`. They descend the search tree together, so that no step waits for the one before."""
+    keys, sources, cells, ranks = work.mesh.keys, work.mesh.sources, work.cells, work.ranks
     top, start = load(keys, column.start), column.start + WIDTH
     for row in range(0, n_rows, WIDTH):  # all rows meet the same keys at the top, of which the last is infinite
         values, count = load(cells, row), int64_lanes(0)
@@ -242,6 +244,10 @@ def _rank_numbers(keys: Floats, column: Any, cells: Floats, ranks: Int32s, n_row
         layer, start = tail(keys, start), start + (WIDTH << 3 * level)
         for row in range(n_rows):
             ranks[row] = _descend(layer, ranks[row], cells[row])
+    for index in range(column.first_strip, column.end_strip):
+        strip, first_rank, gap = tail(work.strips, index * STRIP), sources[index].start, sources[index].gap
+        for row in range(STRIP):
+            strip[row] = _byte(cells[row], ranks[row] - first_rank, gap)
 
 
 @inlined
@@ -286,22 +292,14 @@ def sift_strips(work: Sifting, n_rows: int) -> int:
 @routine
 def sift_across(work: Sifting, _: int) -> int:
     """From one row's bytes to its totals."""
-    mesh, strips, reached, totals = (
-        work.mesh,
-        work.strips,
-        work.reached,
-        tail(work.totals, work.first_row * work.mesh.n_channels),
-    )
+    mesh, strips, reached = work.mesh, work.strips, work.reached
+    totals = tail(work.totals, work.first_row * mesh.n_channels)
     trees, values, sources, tests = mesh.trees, mesh.leaf_values, mesh.strips_across, mesh.tests_across
     n_tests, seen = size(sources), tail(strips, size(mesh.sources))
     for index in range(n_tests):
         seen[index] = strips[sources[index]]
-    masks, limits, left_leaves, advances = (
-        tests,
-        tail(tests, n_tests),
-        tail(tests, 2 * n_tests),
-        tail(tests, 3 * n_tests),
-    )
+    masks, limits = tests, tail(tests, n_tests)
+    left_leaves, advances = tail(tests, 2 * n_tests), tail(tests, 3 * n_tests)
     first = end = 0  # the trees whose leaves are in `reached`
     for index in range(size(mesh.runs)):
         run = mesh.runs[index]

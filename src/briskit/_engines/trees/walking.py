@@ -84,10 +84,16 @@ def fill_nodes(
     level_starts: Int32s,
     levels: Int32s,
 ) -> None:
-    """Point the `Nodes` at `trees[index]` to these arrays, in a twentieth of the time that Python takes."""
+    """Point the `Nodes` at `trees[index]` to these arrays. Making the struct in Python takes far longer."""
     nodes = struct_at(trees, index, walk.like)
     nodes.splits, nodes.value_starts, nodes.value_channels, nodes.values = splits, value_starts, value_channels, values
     nodes.level_starts, nodes.levels, nodes.n_nodes = level_starts, levels, size(splits)
+
+
+@inlined
+def place_of(places: Int32s, column: int) -> int:
+    """Any column outside `places` gets the last, which is none. SciPy does not check its indices."""
+    return places[smaller(column & 0xFFFFFFFF, size(places) - 1)]
 
 
 @kernel
@@ -97,7 +103,7 @@ def spread_rows(block: Floats, places: Int32s, starts: Int64s, columns: Int32s, 
     n_columns = size(block) // n_rows
     for row in range(n_rows):
         for at in range(starts[row] - starts[0], starts[row + 1] - starts[0]):
-            place = places[smaller(columns[at], size(places) - 1)]
+            place = place_of(places, columns[at])
             if place:
                 block[row * n_columns + place - 1] = values[at] if size(values) else 0.0
 
