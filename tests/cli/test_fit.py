@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -110,8 +112,19 @@ def test_a_sheet_is_chosen_by_name(run):
     assert run("predict book.brisk book.xlsx --sheet 2").out.split() == ["prediction", *"01" * 15]
 
 
-def test_adult_reaches_a_held_out_auc_of_ninety_percent(run, data_dir):
-    assert run("fit --target class --json", data_dir / "adult.csv.gz").json()["holdout"]["scores"]["auc"] >= 0.90
+def test_adult_reaches_a_held_out_auc_of_ninety_two_percent(run, data_dir):
+    assert run("fit --target class --json", data_dir / "adult.csv.gz").json()["holdout"]["scores"]["auc"] >= 0.92
+
+
+def test_a_winning_booster_is_shown_and_scores_the_same_in_a_new_process(run):
+    X = np.random.default_rng(0).normal(size=(1500, 6))
+    pl.DataFrame(X).with_columns(y=X.sum(axis=1)).write_csv("sums.csv")
+    assert run("fit sums.csv --target y --json").json()["leaderboard"][0]["model"] == "boosting"
+    assert "rate 0.07" in run("show sums.brisk").out
+    line = "evaluate sums.brisk sums.csv --json"
+    done = subprocess.run([sys.executable, "-m", "briskit", *line.split()], capture_output=True, check=True)
+    assert json.loads(done.stdout) == run(line).json()
+    assert json.loads(done.stdout)["scores"]["r2"] > 0.95
 
 
 def test_small_real_tables_beat_the_baseline(run, data_dir):

@@ -58,7 +58,7 @@ class Predictor(NamedTuple):
             raise ValueError("the count of rows is out of range")
         if learner is not None and not (
             isinstance(learner, Estimator)
-            and (learner.n_features_in_, learner.n_outputs_) == (n_columns, 1)
+            and (learner.n_features_in_, getattr(learner, "n_outputs_", 1)) == (n_columns, 1)
             and is_classifier(learner) == bool(n_classes)
             and (not n_classes or _are_positions(learner.classes_, n_classes))
         ):

@@ -10,10 +10,12 @@ import numpy as np
 
 from briskit._errors import InputError
 from briskit._runtime import progress_to, report_progress
+from briskit.ensemble._boosting import Boosting
 from briskit.workflows._examples import Examples
 from briskit.workflows._portfolio import Candidate, Effort
 from briskit.workflows._predictor import Predictor
 from briskit.workflows._splits import Split, split_rows
+from briskit.workflows._stopping import with_best_rounds
 from briskit.workflows.metrics import METRICS, Metric, Outcome, all_scores
 
 FEWEST_FOR_HOLDOUT = 20
@@ -82,7 +84,7 @@ class Contest:
             with self._fitting(f"Scoring the winner on {len(held_out):,} held-out rows"):
                 holdout = self._judge(winner, rows, held_out)
         with self._fitting(f"Refitting on all {len(self.groups):,} rows"):
-            predictor = Predictor.fit(winner.learner, self.examples, self.metric)
+            predictor = self._fit(winner, self.examples, self.groups)
         return Selection(predictor, [standing for _, standing in ranked], len(folds), holdout)
 
     def _split(self, rows: np.ndarray, n_parts: int) -> list[Split]:
@@ -119,7 +121,7 @@ class Contest:
                 with self._fitting(f"Cross-validating {len(candidates)} candidates, fold {number} of {len(folds)}"):
                     try:
                         if index not in failures:
-                            scores[index].append(self._try(candidate, train, test))
+                            scores[index].append(self._try(self._fit(candidate, train, self.groups[train_rows]), test))
                     except Exception as error:
                         failures[index] = error.with_traceback(None)
         learners = [index for index, candidate in enumerate(candidates) if candidate.learner is not None]
@@ -129,8 +131,14 @@ class Contest:
         standings = [_standing(each, scores[index], failures.get(index)) for index, each in enumerate(candidates)]
         return sorted(zip(candidates, standings, strict=True), key=lambda pair: self._loss(pair[1]))
 
-    def _try(self, candidate: Candidate, train: Examples, test: Examples) -> float:
-        score = self._score(Predictor.fit(candidate.learner, train, self.metric), test)
+    def _fit(self, candidate: Candidate, train: Examples, groups: np.ndarray) -> Predictor:
+        learner = candidate.learner
+        if isinstance(learner, Boosting):
+            learner = with_best_rounds(learner, train, groups, self.seed)
+        return Predictor.fit(learner, train, self.metric)
+
+    def _try(self, predictor: Predictor, test: Examples) -> float:
+        score = self._score(predictor, test)
         if not math.isfinite(score):
             raise ValueError(f"its {self.metric.title} is {score}")
         return score
@@ -146,7 +154,7 @@ class Contest:
         return float(self.metric.compute(Outcome(test.y, answers, test.weights, self.positive)))
 
     def _judge(self, winner: Candidate, rows: np.ndarray, held_out: np.ndarray) -> Holdout:
-        predictor = Predictor.fit(winner.learner, self.examples.take(rows), self.metric)
+        predictor = self._fit(winner, self.examples.take(rows), self.groups[rows])
         test = self.examples.take(held_out)
         scores, baseline = (
             all_scores(Outcome(test.y, answers, test.weights, self.positive))

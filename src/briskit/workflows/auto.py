@@ -17,7 +17,7 @@ from briskit._table.cells import Cells
 from briskit._table.tables import as_frame
 from briskit.workflows._examples import Reader
 from briskit.workflows._features import Features
-from briskit.workflows._portfolio import EFFORTS, find_families, list_candidates
+from briskit.workflows._portfolio import EFFORTS, Job, find_families, list_candidates
 from briskit.workflows._predictor import Predictor
 from briskit.workflows._selection import Contest, Holdout, Selection, Standing
 from briskit.workflows._splits import group_copies
@@ -88,7 +88,8 @@ class AutoModel(Estimator):
         if groups is None:
             groups = group_copies(matrix)
             n_copies = len(groups) - len(np.unique(groups))
-        candidates = list_candidates(families, effort, matrix.shape, examples.n_classes > 0, seed, self.n_jobs)
+        job = Job(len(matrix), matrix.shape[1], examples.n_classes, metric.name, effort, self.n_jobs)
+        candidates = list_candidates(families, job, seed)
         positive = target.positive if isinstance(target, Classes) else None
         self._selection = Contest(examples, groups, metric, positive, seed).choose(candidates, effort)
 
@@ -181,8 +182,8 @@ class AutoModel(Estimator):
 class AutoClassifier(ClassifierMixin, AutoModel):
     """Chooses and fits a classifier for a raw table.
 
-    Trees and forests are cross-validated beside a constant baseline on four fifths of the rows. The winner is scored on
-    the other fifth and then refitted on all. Labels that differ only by letter case or spaces are one class.
+    Trees, forests and boosters are cross-validated beside a constant baseline on four fifths of the rows. The winner is
+    scored on the other fifth and then refitted on all. Labels that differ only by letter case or spaces are one class.
 
     Parameters
     ----------
@@ -191,8 +192,9 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         "precision" or "recall".
     effort : {"quick", "normal", "thorough"}, default="normal"
         How many settings, folds and trees are tried.
-    models : list of {"tree", "forest", "extra_trees"}, optional
-        The families to try. All by default; the baseline always runs.
+    models : list of {"tree", "forest", "extra_trees", "boosting"}, optional
+        The families to try. By default all, less boosting where classes or columns are very many. The baseline always
+        runs.
     time_limit : None
         Not supported yet.
     kinds : dict, optional
