@@ -18,7 +18,7 @@ def main() -> int:
     )
     parser.add_argument("--list", action="store_true", help="print the chosen workloads without running them")
     parser.add_argument("--scale", type=float, default=1, help="shrink rows, trees and repeats, to try the harness")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     if not 0 < options.scale <= 1:
         parser.error("--scale must be above 0 and at most 1")
 

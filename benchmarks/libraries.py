@@ -2,15 +2,21 @@
 
 import logging
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
+from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from joblib import cpu_count
+from sklearn.base import is_classifier
+from threadpoolctl import threadpool_limits
+
+from benchmarks.tables import Form
 
 THREADS = cpu_count()
 
@@ -24,8 +30,9 @@ class Library:
 
     name = "scikit-learn"
     package = "sklearn"
-    takes_text = False
-    takes_gaps = True
+    # What it gets in place of a form that it cannot take. Making that is not timed.
+    substitutes: ClassVar[dict[Form, Form]] = {"raw": "array", "strings": "categorical"}
+    most_levels: float = 255  # of a category
     thread_counts: tuple[int, ...] = (THREADS, 1)  # on short work a peer gets whichever is faster
 
     @property
@@ -40,6 +47,26 @@ class Library:
         module, _, name = estimator.rpartition(".")
         return getattr(import_module(f"{self.package}.{module}"), name)(**parameters)
 
+    def set_threads(self, model: Any, count: int) -> bool:
+        """False if the model has no threads to set."""
+        if "n_jobs" in model.get_params():
+            model.set_params(n_jobs=count)
+        elif type(model).__name__.startswith("Hist"):
+            threadpool_limits(count, "openmp")
+        else:
+            return False
+        return True
+
+    def predictor(self, model: Any) -> Callable[[Any], Any]:
+        """A booster's gives probabilities, since the native calls of its peers give nothing else."""
+        return model.predict_proba if is_classifier(model) and "Boosting" in type(model).__name__ else model.predict
+
+    def contributions(self, model: Any, X: Any) -> object:
+        return import_module(f"{self.package}.inspection").contributions(model, X)
+
+    def permutation_importance(self, model: Any, X: Any, y: Any) -> object:
+        return import_module(f"{self.package}.inspection").permutation_importance(model, X, y, random_state=0)
+
     def save(self, model: Any, path: Path) -> None:
         with path.open("wb") as file:
             pickle.dump(model, file, protocol=pickle.HIGHEST_PROTOCOL)
@@ -51,7 +78,8 @@ class Library:
 
 class Briskit(Library):
     name = package = "briskit"
-    takes_text = True
+    substitutes: ClassVar[dict[Form, Form]] = {}
+    most_levels = inf
     thread_counts = (THREADS,)
 
     @property
@@ -71,7 +99,8 @@ class Briskit(Library):
 class Intelex(Library):
     name = "scikit-learn-intelex"
     package = "sklearnex"
-    takes_gaps = False  # it hands a table with gaps to scikit-learn, and says so only in its log
+    # It hands a table with gaps to scikit-learn, and says so only in its log.
+    substitutes: ClassVar[dict[Form, Form]] = {"raw": "filled", "array": "filled"}
 
     @contextmanager
     def doing_its_own_work(self) -> Iterator[None]:
@@ -94,4 +123,54 @@ class Intelex(Library):
             raise UnfairRunError(f"it fell back to scikit-learn: {messages}")
 
 
-LIBRARIES = {library.name: library for library in (Briskit(), Intelex(), Library())}
+class LightGBM(Library):
+    name, package = "LightGBM", "lightgbm"
+    most_levels = inf
+
+    def build(self, estimator: str, parameters: dict[str, Any]) -> Any:
+        """Its defaults are scikit-learn's: 31 leaves of 20 rows or more, 255 bins, a rate of 0.1 and no L2."""
+        settings = _booster_settings(parameters) | {"verbose": -1}
+        if is_category := settings.pop("categorical_features", None):
+            settings["categorical_column"] = [position for position, flag in enumerate(is_category) if flag]
+        return getattr(import_module(self.package), f"LGBM{_task(estimator)}")(**settings)
+
+    def predictor(self, model: Any) -> Callable[[Any], Any]:
+        return partial(model.booster_.predict, num_threads=model.n_jobs)
+
+    def contributions(self, model: Any, X: Any) -> object:
+        return self.predictor(model)(X, pred_contrib=True)
+
+
+class XGBoost(Library):
+    name, package = "XGBoost", "xgboost"
+    most_levels = inf
+
+    @property
+    def version(self) -> str:
+        return import_module(self.package).__version__  # two distributions provide it
+
+    def build(self, estimator: str, parameters: dict[str, Any]) -> Any:
+        settings = _booster_settings(parameters) | {"tree_method": "hist", "grow_policy": "lossguide", "max_depth": 0}
+        settings |= {"max_leaves": 31, "max_bin": 255, "learning_rate": 0.1, "reg_lambda": 0}
+        # It bounds a leaf's hessian, which counts rows only in regression. For classes it keeps its default.
+        settings |= {"min_child_weight": 20 if _task(estimator) == "Regressor" else 1, "enable_categorical": True}
+        if is_category := settings.pop("categorical_features", None):
+            settings["feature_types"] = ["c" if flag else "q" for flag in is_category]
+        return getattr(import_module(self.package), f"XGB{_task(estimator)}")(**settings)
+
+    def predictor(self, model: Any) -> Callable[[Any], Any]:
+        return partial(model.get_booster().inplace_predict, validate_features=False)
+
+
+def _task(estimator: str) -> str:
+    return estimator.removeprefix("ensemble.HistGradientBoosting")
+
+
+def _booster_settings(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Neither peer stops early unless it is asked to."""
+    settings = {key: value for key, value in parameters.items() if (key, value) != ("early_stopping", False)}
+    settings["n_estimators"] = settings.pop("max_iter")
+    return settings
+
+
+LIBRARIES = {library.name: library for library in (Briskit(), Intelex(), Library(), LightGBM(), XGBoost())}

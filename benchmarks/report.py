@@ -15,6 +15,8 @@ Figures = dict[str, list[dict[Measure, float]]]  # by library, then by seed
 
 COLD_START_IMPORTS = 6
 WARM_START_SECONDS = 0.5
+TWO_FITS_AT_MOST = 2.5  # times one alone; 2 is an even share of the cores
+_QUALITIES = (Measure.ERROR, Measure.LOSS)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Row:
 
     @property
     def has_target(self) -> bool:
-        return self.section.target is not None and self.peer == self.section.against
+        return self.section.target is not None and self.peer is not None and self.section.against in (None, self.peer)
 
     @property
     def ratio(self) -> float | None:
@@ -50,6 +52,8 @@ class Row:
         value = self.mean(library, measure)
         if value is None:
             return "failed" if {} in self.figures.get(library, []) else "-"
+        if measure is Measure.LOSS:
+            return f"{value:#.4g}"
         if measure is Measure.ERROR:
             if self.workload.table.is_classification:
                 return f"{value:.2%}"
@@ -59,13 +63,13 @@ class Row:
     def ratio_cell(self) -> str:
         if self.ratio is None:
             return "-"
-        if self.section.measure is not Measure.ERROR:
+        if (measure := self.section.measure) not in _QUALITIES:
             return f"{self.ratio:.2f}x"
         pairs = zip(self.figures["briskit"], self.figures[self.peer], strict=True)
-        gaps = [theirs[Measure.ERROR] - ours[Measure.ERROR] for ours, theirs in pairs]
+        gaps = [theirs[measure] - ours[measure] for ours, theirs in pairs]
         if len(gaps) == 1:
             return f"{self.ratio:.3f}"
-        return f"{self.ratio:.3f} ± {stdev(gaps) / len(gaps) ** 0.5 / self.mean('briskit', Measure.ERROR):.3f}"
+        return f"{self.ratio:.3f} ± {stdev(gaps) / len(gaps) ** 0.5 / self.mean('briskit', measure):.3f}"
 
 
 def preamble(scale: float) -> str:
@@ -85,6 +89,7 @@ Python {platform.python_version()}; {", ".join(versions)}.
   filled by medians, since it would otherwise fall back to scikit-learn. A fallback fails the trial.
 - Error is the share misclassified or the RMSE on held-out rows, which batch prediction also uses: a quarter of a real
   table, or up to 100,000 more generated rows. The seed sets both the split and the model.
+- Loss is the log loss or the mean squared error on those rows.
 - Memory is the rise of the resident set during the fit. Compile is the first use of the estimator with an empty cache,
   less a later one; no other time includes it.
 """
@@ -93,7 +98,8 @@ Python {platform.python_version()}; {", ".join(versions)}.
 def section_table(section: Section, rows: list[Row]) -> str:
     measure = section.measure
     libraries = [name for name in LIBRARIES if any(name in row.figures for row in rows)]
-    beside = {Measure.FIT: [Measure.MEMORY, Measure.ERROR], Measure.BATCH: [Measure.ERROR]}.get(measure, [])
+    quality = Measure.LOSS if "Boosting" in rows[0].workload.learner else Measure.ERROR
+    beside = {Measure.FIT: [Measure.MEMORY, quality], Measure.BATCH: [quality]}.get(measure, [])
     lines = []
     for row in rows:
         line = {"workload": row.workload.label} | {name: row.cell(name, measure) for name in libraries}
@@ -109,7 +115,22 @@ def section_table(section: Section, rows: list[Row]) -> str:
     note = f"Ratio to {section.against}, or to the best peer where it did not run" if section.against else ""
     note = (note or "Ratio to the best peer") + (f"; target {section.target:.3g} or more." if section.target else ".")
     if ratios := [row.ratio for row in rows if row.ratio and (row.has_target or not section.target)]:
-        note += f" Geometric mean: **{geometric_mean(ratios):.{3 if measure is Measure.ERROR else 2}f}**."
+        note += f" Geometric mean: **{geometric_mean(ratios):.{3 if measure in _QUALITIES else 2}f}**."
+    return _table(section.title, note, lines)
+
+
+def two_fits_table(section: Section, rows: list[Row]) -> str:
+    lines = []
+    for row in rows:
+        alone, slowdowns = row.mean("briskit", Measure.FIT), []
+        line = {"workload": row.workload.label, "alone": row.cell("briskit", Measure.FIT)}
+        for measure in (Measure.TWO_THREADS, Measure.TWO_PROCESSES):
+            line[measure] = row.cell("briskit", measure)
+            if alone:
+                slowdowns.append(row.mean("briskit", measure) / alone)
+                line[measure] += f", {slowdowns[-1]:.2f}x"
+        lines.append(line | {"target": _verdict(max(slowdowns) <= TWO_FITS_AT_MOST) if slowdowns else "-"})
+    note = f"Each fit asks for every core, so twice the time alone is an even share; target {TWO_FITS_AT_MOST} or less."
     return _table(section.title, note, lines)
 
 
@@ -138,7 +159,7 @@ def start_table(section: Section, starts: dict[str, Start]) -> str:
 def summary(headline: list[float], in_full: int, missing_tables: list[str], failures: list[str]) -> str:
     lines = [f"- Failed: {failure}" for failure in failures]
     if missing_tables:
-        lines.append(f"- Not run, since BRISKIT_DATA does not hold them: {', '.join(missing_tables)}.")
+        lines.append(f"- Not run, since they are neither in BRISKIT_DATA nor installed: {', '.join(missing_tables)}.")
     if headline:
         lines.append(
             f"- Geometric mean over {len(headline)} of the {in_full} workloads with a speed ratio as their target: "

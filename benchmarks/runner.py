@@ -61,7 +61,9 @@ class Bench:
                     for trial in trials:
                         self._wanted[trial].add(section.measure)
         self._context = multiprocessing.get_context("forkserver")  # a clean heap, without importing everything anew
-        self._context.set_forkserver_preload(["benchmarks.trial", "sklearn.ensemble", "sklearnex.ensemble"])
+        self._context.set_forkserver_preload(
+            ["benchmarks.trial", "sklearn.ensemble", "sklearnex.ensemble", "lightgbm", "xgboost"]
+        )
 
     def measure(self, workload: Workload) -> report.Figures:
         return {name: [self._figures_of(trial) for trial in trials] for name, trials in _trials(workload).items()}
@@ -92,7 +94,7 @@ def _trials(workload: Workload) -> dict[str, list[Trial]]:
     trials = {}
     for library in (LIBRARIES[name] for name in ("briskit", *workload.peers)):
         if library.is_installed:
-            form = "array" if workload.form == "raw" and not library.takes_text else workload.form
+            form = library.substitutes.get(workload.form, workload.form)
             trials[library.name] = [
                 Trial(library.name, workload.estimator, workload.parameters, workload.table, form, workload.rows, seed)
                 for seed in range(workload.seeds)
@@ -117,7 +119,8 @@ def run(sections: list[Section], scale: float) -> bool:
                 if workload.table.is_available
             ]
             if rows:
-                print(report.section_table(section, rows), flush=True)
+                table = report.two_fits_table if section.measure is Measure.TWO_THREADS else report.section_table
+                print(table(section, rows), flush=True)
             if section.in_headline:
                 headline += [row.ratio for row in rows if row.ratio and row.has_target]
     tables = {workload.table for section in sections for workload in section.workloads}

@@ -8,14 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
+from threading import Thread
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 from numba.core.event import install_recorder
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from benchmarks.libraries import LIBRARIES, THREADS
 from benchmarks.tables import Form, Split, Table, split
@@ -23,6 +26,11 @@ from benchmarks.tables import Form, Split, Table, split
 REPEAT_SECONDS = 0.5  # a call is repeated until it has used this much, so long calls run once
 SHORT_WORK_SECONDS = 0.25
 WARM_UP_ROWS = 100
+EXPLAINED_ROWS, PERMUTED_ROWS = 2000, 5000
+FITS_AT_ONCE_REPEATS = 3
+_COUNTS_OF_TREES = ("n_estimators", "max_iter")
+
+Call = Callable[[], object]
 
 
 class Measure(StrEnum):
@@ -32,6 +40,11 @@ class Measure(StrEnum):
     MEMORY = "memory"
     SIZE = "size"
     ERROR = "error"
+    LOSS = "loss"
+    CONTRIBUTIONS = "contributions"
+    PERMUTATION = "permutation"
+    TWO_THREADS = "two threads"  # asking for it also gives the next
+    TWO_PROCESSES = "two processes"
     START = "start"
 
 
@@ -49,77 +62,117 @@ class Trial:
 def run_trial(trial: Trial, wanted: set[Measure], scale: float, scratch: Path) -> tuple[dict[Measure, float], bool]:
     """The figures, and whether compiling a kernel spoiled them."""
     library = LIBRARIES[trial.library]
-    parameters = dict(trial.parameters, random_state=trial.seed)
-    if "n_estimators" in parameters:
-        parameters["n_estimators"] = max(2, round(parameters["n_estimators"] * scale))
-    model = _with_threads(library.build(trial.estimator, parameters), THREADS)
     data = split(
         trial.table,
         trial.form,
         seed=trial.seed,
         rows=trial.rows,
-        fill_gaps=not library.takes_gaps,
         scale=scale,
         scratch=scratch,
+        most_levels=library.most_levels,
     )
+    parameters = dict(trial.parameters, random_state=trial.seed)
+    parameters |= {key: max(2, round(parameters[key] * scale)) for key in _COUNTS_OF_TREES if key in parameters}
+    if trial.form == "declared":
+        parameters["categorical_features"] = data.is_category
+    model = library.build(trial.estimator, parameters)
+    has_threads = library.set_threads(model, THREADS)
 
-    def typical(call: Callable[[Any], object], first: float | None = None) -> float:
-        seconds = _median_seconds(lambda: call(model), REPEAT_SECONDS * scale, first)
-        if seconds < SHORT_WORK_SECONDS and "n_jobs" in model.get_params():
+    def typical(make_call: Callable[[], Call], first: float | None = None) -> float:
+        seconds = _median_seconds(make_call(), REPEAT_SECONDS * scale, first)
+        if seconds < SHORT_WORK_SECONDS and has_threads:
             for count in library.thread_counts[1:]:
-                _with_threads(model, count)
-                seconds = min(seconds, _median_seconds(lambda: call(model), REPEAT_SECONDS * scale / 2))
-            _with_threads(model, THREADS)
+                library.set_threads(model, count)
+                seconds = min(seconds, _median_seconds(make_call(), REPEAT_SECONDS * scale / 2))
+            library.set_threads(model, THREADS)
         return seconds
 
     figures: dict[Measure, float] = {}
+    fit, one_row = partial(model.fit, data.X_train, data.y_train), data.X_test[:1]
     with install_recorder("numba:compile") as compilations:
         _warm_up(model, data)
         with library.doing_its_own_work():
             with _peak_memory(figures):
-                first_fit = _seconds(lambda: model.fit(data.X_train, data.y_train))
-            predicted = model.predict(data.X_test)
-            one_row = data.X_test[:1]
-            model.predict(one_row)
-        figures[Measure.ERROR] = _error(predicted, data.y_test, trial.table.is_classification)
+                first_fit = _seconds(fit)
+            predicted = library.predictor(model)(data.X_test)
+            library.predictor(model)(one_row)
+        if "Boosting" in trial.estimator:
+            figures[Measure.LOSS] = _loss(predicted, data.y_test, trial.table.is_classification)
+        else:
+            figures[Measure.ERROR] = _error(predicted, data.y_test, trial.table.is_classification)
         if Measure.BATCH in wanted:
-            figures[Measure.BATCH] = typical(lambda model: model.predict(data.X_test))
+            figures[Measure.BATCH] = typical(lambda: partial(library.predictor(model), data.X_test))
         if Measure.ONE_ROW in wanted:
-            figures[Measure.ONE_ROW] = typical(lambda model: model.predict(one_row))
+            figures[Measure.ONE_ROW] = typical(lambda: partial(library.predictor(model), one_row))
+        if Measure.CONTRIBUTIONS in wanted:
+            library.contributions(model, one_row)
+            X = data.X_test[:EXPLAINED_ROWS]
+            figures[Measure.CONTRIBUTIONS] = typical(lambda: partial(library.contributions, model, X))
+        if Measure.PERMUTATION in wanted:
+            X, y = data.X_test[:PERMUTED_ROWS], data.y_test[:PERMUTED_ROWS]
+            figures[Measure.PERMUTATION] = typical(lambda: partial(library.permutation_importance, model, X, y))
         if Measure.SIZE in wanted:
             library.save(model, path := scratch / "model")
             figures[Measure.SIZE] = path.stat().st_size
             path.unlink()
-        if Measure.FIT in wanted:
-            figures[Measure.FIT] = typical(lambda model: model.fit(data.X_train, data.y_train), first_fit)
+        if wanted & {Measure.FIT, Measure.TWO_THREADS}:
+            figures[Measure.FIT] = typical(lambda: fit, first_fit)
+        if Measure.TWO_THREADS in wanted:
+            figures[Measure.TWO_THREADS] = _seconds_for_two_fits(Thread, model, data)
+            figures[Measure.TWO_PROCESSES] = _seconds_for_two_fits(get_context("fork").Process, model, data)
     return figures, bool(compilations.buffer)
-
-
-def _with_threads(model: Any, count: int) -> Any:
-    return model.set_params(n_jobs=count) if "n_jobs" in model.get_params() else model
 
 
 def _warm_up(model: Any, data: Split) -> None:
     """Lazy imports, loading kernels and starting threads belong to the start-up figures, not to a fit."""
     small = clone(model)
-    if "n_estimators" in small.get_params():
-        small.set_params(n_estimators=THREADS)
-    if "max_samples" in small.get_params():
-        small.set_params(max_samples=None)
-    small.fit(data.X_train[:WARM_UP_ROWS], data.y_train[:WARM_UP_ROWS]).predict(data.X_test[:WARM_UP_ROWS])
+    few = dict.fromkeys(_COUNTS_OF_TREES, THREADS) | {"max_samples": None}
+    small.set_params(**{key: value for key, value in few.items() if key in small.get_params()})
+    y = data.y_train[:WARM_UP_ROWS]
+    y = np.unique(y, return_inverse=True)[1] if is_classifier(model) else y  # XGBoost refuses a missing class
+    small.fit(data.X_train[:WARM_UP_ROWS], y).predict(data.X_test[:WARM_UP_ROWS])
+
+
+def _seconds_for_two_fits(worker_type: Callable[..., Any], model: Any, data: Split) -> float:
+    """Two workers start together, and each asks for every core. This is the slower one's mean time for a fit."""
+    start, seconds = get_context("fork").Barrier(2, timeout=60), get_context("fork").Array("d", 2)
+
+    def work(place: int) -> None:
+        _warm_up(model, data)
+        fit = partial(clone(model).fit, data.X_train, data.y_train)
+        start.wait()
+        seconds[place] = fmean(_seconds(fit) for _ in range(FITS_AT_ONCE_REPEATS))
+
+    workers = [worker_type(target=work, args=(place,)) for place in range(2)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    if not all(seconds):
+        raise RuntimeError("one of two fits at once failed")
+    return max(seconds)
+
+
+def _loss(predicted: np.ndarray, truth: np.ndarray, is_classification: bool) -> float:
+    """Log loss or the mean squared error. For two classes, `predicted` may hold the second's probability alone."""
+    predicted = predicted.astype(np.float64)
+    if not is_classification:
+        return float(np.mean((predicted - truth) ** 2))
+    shares = np.column_stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted
+    return float(-np.log(shares[np.arange(len(truth)), truth].clip(1e-15)).mean())
 
 
 def _error(predicted: np.ndarray, truth: np.ndarray, is_classification: bool) -> float:
     return float(np.mean(predicted != truth) if is_classification else np.sqrt(np.mean((predicted - truth) ** 2)))
 
 
-def _seconds(call: Callable[[], object]) -> float:
+def _seconds(call: Call) -> float:
     start = perf_counter()
     call()
     return perf_counter() - start
 
 
-def _median_seconds(call: Callable[[], object], budget: float, first: float | None = None) -> float:
+def _median_seconds(call: Call, budget: float, first: float | None = None) -> float:
     times = [_seconds(call) if first is None else first]
     spent = times[0]
     while (spent < budget and len(times) < 1000) or (spent < 2 * budget and len(times) < 3):

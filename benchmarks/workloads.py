@@ -5,10 +5,18 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from benchmarks.startup import STARTUP_SHAPE
-from benchmarks.tables import Form, Generated, Real, Table
+from benchmarks.tables import Flights, Form, Generated, Real, Table
 from benchmarks.trial import Measure
 
 INTELEX, SKLEARN = "scikit-learn-intelex", "scikit-learn"
+LIGHTGBM, XGBOOST = "LightGBM", "XGBoost"
+
+_FORMS = {
+    "raw": "as it is",
+    "filled": "gaps filled",
+    "declared": "categories declared",
+    "strings": "frame with strings",
+}
 
 
 @dataclass(frozen=True)
@@ -28,9 +36,13 @@ class Workload:
     @property
     def label(self) -> str:
         parts = [self.table.name, self.learner.rpartition(".")[2]]
-        parts += [f"{value} trees" if key == "n_estimators" else f"{key}={value}" for key, value in self.parameters]
+        for key, value in self.parameters:
+            if key in ("n_estimators", "max_iter"):
+                parts.append(f"{value} {'rounds' if 'Boosting' in self.learner else 'trees'}")
+            elif key != "early_stopping":
+                parts.append(f"{key}={value}")
         parts += [f"{self.rows} rows"] * bool(self.rows) + [f"{self.seeds} seeds"] * (self.seeds > 1)
-        parts += {"array": [], "raw": ["as it is"]}.get(self.form, [self.form])
+        parts += [_FORMS.get(self.form, self.form)] * (self.form != "array")
         return ", ".join(parts)
 
 
@@ -72,6 +84,7 @@ ADULT = Real("adult.csv.gz", "class", is_classification=True)
 CALIFORNIA = Real("california_housing.csv.gz", "median_house_value", is_classification=False)
 DIAMONDS = Real("diamonds.csv.gz", "price", is_classification=False)
 LETTER = Real("letter.csv", "letter", is_classification=True)
+FLIGHTS = Flights("nycflights13", "arr_delay", is_classification=True)
 WITH_TEXT = (ADULT, CALIFORNIA, DIAMONDS)
 MEDIUM = Generated(100_000, 30, classes=2)
 SPARSE = [Generated(20_000, 2000, classes, density=0.01) for classes in (2, 0)]
@@ -130,6 +143,59 @@ _FIRST_USES = [
     for classes in (2, 0)
 ]
 
+
+class Rounds(NamedTuple):
+    """How much boosting a table gets, so that its sections fit in about twelve minutes on two cores."""
+
+    binned: int
+    seeds: int
+    exact: int | None = None  # scikit-learn's exact booster takes over a second a tree on 100,000 rows
+
+
+ROUNDS: dict[Table, Rounds] = {
+    MEDIUM: Rounds(100, seeds=3, exact=5),
+    Generated(100_000, 30, classes=10): Rounds(100, seeds=2),
+    Generated(100_000, 30, classes=0): Rounds(100, seeds=3, exact=5),
+    Generated(1_000_000, 20, classes=2): Rounds(100, seeds=2),
+    Generated(1_000_000, 20, classes=10): Rounds(10, seeds=2),
+    Generated(1_000_000, 20, classes=0): Rounds(100, seeds=2),
+    Generated(5000, 500, classes=2): Rounds(100, seeds=3, exact=10),
+    Generated(5000, 500, classes=10): Rounds(10, seeds=2),
+    Generated(5000, 500, classes=0): Rounds(100, seeds=2),
+    ADULT: Rounds(100, seeds=5, exact=100),
+    CALIFORNIA: Rounds(100, seeds=5, exact=100),
+    DIAMONDS: Rounds(100, seeds=5, exact=100),
+    LETTER: Rounds(100, seeds=3, exact=10),
+    FLIGHTS: Rounds(100, seeds=3),
+}
+
+BINNED, EXACT = "ensemble.HistGradientBoosting", "ensemble.GradientBoosting"
+BOOSTERS = (SKLEARN, LIGHTGBM, XGBOOST)
+MIXED = (*WITH_TEXT, FLIGHTS)
+
+
+def boost(table: Table, peers: Iterable[str] = BOOSTERS, **options: Any) -> Workload:
+    usual = {"form": "declared" if table in MIXED else "array", "max_iter": ROUNDS.get(table, Rounds(100, 1)).binned}
+    return work(BINNED, table, peers, **usual | options, early_stopping=False)
+
+
+_BOOSTED = [boost(table) for table in ROUNDS]
+_FROM_STRINGS = [boost(table, form="strings") for table in MIXED]
+_BOOSTED_INPUTS = _FROM_STRINGS + [boost(table, [LIGHTGBM, XGBOOST]) for table in SPARSE]
+_BOOSTED_SMALL = [boost(table, rows=300) for table in (MEDIUM, Generated(5000, 500, classes=2), *WITH_TEXT, LETTER)]
+_BESIDE_LIGHTGBM = [boost(table, [LIGHTGBM]) for table in ROUNDS]
+_LOSSES = [boost(table, [LIGHTGBM], seeds=rounds.seeds) for table, rounds in ROUNDS.items()]
+_TWO_AT_ONCE = [boost(table, []) for table in (MEDIUM, ADULT, LETTER)]
+_EXACT = [
+    work(EXACT, table, [SKLEARN], form="filled" if table == CALIFORNIA else "array", n_estimators=rounds.exact)
+    for table, rounds in ROUNDS.items()
+    if rounds.exact
+]
+_FIRST_BOOSTS = [work(learner, Generated(*STARTUP_SHAPE, n), []) for learner in (BINNED, EXACT) for n in (2, 0)]
+_PERMUTED = [
+    work(FOREST, t, [SKLEARN], n_estimators=EFFORT[t].trees_beside_sklearn) for t in (MEDIUM, *WITH_TEXT, LETTER)
+]
+
 SECTIONS = [
     Section("forest-fit", "Forest fit", Measure.FIT, _FORESTS, INTELEX, 4, in_headline=True),
     Section("tree-fit", "One exact tree", Measure.FIT, _TREES, SKLEARN, 8, in_headline=True),
@@ -143,4 +209,19 @@ SECTIONS = [
     Section("inputs-fit", "Fit on frames and sparse input", Measure.FIT, _OTHER_INPUTS),
     Section("inputs-batch", "Batch prediction from the same", Measure.BATCH, _OTHER_INPUTS),
     Section("start", "First fit and prediction in a new process", Measure.START, _FIRST_USES),
+    Section("boosting-fit", "Boosting: fit", Measure.FIT, _BOOSTED, None, 2.5, in_headline=True),
+    Section("boosting-batch", "Boosting: batch prediction", Measure.BATCH, _BOOSTED, None, 2, in_headline=True),
+    Section("boosting-row", "Boosting: one row", Measure.ONE_ROW, _BOOSTED + _FROM_STRINGS, None, 4, in_headline=True),
+    Section("boosting-loss", "Boosting: held-out loss, mean over seeds", Measure.LOSS, _LOSSES, LIGHTGBM, 1 / 1.01),
+    Section("boosting-memory", "Boosting: peak memory of a fit", Measure.MEMORY, _BESIDE_LIGHTGBM, LIGHTGBM, 1),
+    Section("boosting-small", "Boosting: fit on a few hundred rows", Measure.FIT, _BOOSTED_SMALL, None, 2),
+    Section("boosting-inputs-fit", "Boosting: fit on frames and sparse input", Measure.FIT, _BOOSTED_INPUTS, None, 2),
+    Section("boosting-inputs-batch", "Boosting: prediction from the same", Measure.BATCH, _BOOSTED_INPUTS, None, 2),
+    Section("boosting-exact", "Boosting: fit with exact trees", Measure.FIT, _EXACT, SKLEARN, 2),
+    Section("boosting-two-fits", "Boosting: two fits at once", Measure.TWO_THREADS, _TWO_AT_ONCE),
+    Section("boosting-start", "Boosting: first fit and prediction in a new process", Measure.START, _FIRST_BOOSTS),
+    Section("inspection-shap", "Contributions", Measure.CONTRIBUTIONS, _BESIDE_LIGHTGBM, LIGHTGBM, 2, in_headline=True),
+    Section(
+        "inspection-permute", "Permutation importance", Measure.PERMUTATION, _PERMUTED, SKLEARN, 5, in_headline=True
+    ),
 ]
