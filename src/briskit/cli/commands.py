@@ -124,6 +124,9 @@ def predict(
         Option(metavar="FILE", help="A .csv, .tsv, .parquet, .jsonl or .json file. By default, standard output."),
     ] = None,
     proba: Annotated[bool, Option("--proba", help="Add a column with the probability of each class.")] = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Add the three columns that moved each prediction most, and by how much.")
+    ] = False,
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="Copy a column of DATA to the output. May be repeated.")
     ] = None,
@@ -139,7 +142,7 @@ def predict(
         from briskit.workflows.predicting import predict_file
         from briskit.workflows.writing import write_delimited, write_json, write_table
 
-        batches = predict_file(model, Source(data, sep, encoding, sheet), proba=proba, keep=keep or ())
+        batches = predict_file(model, Source(data, sep, encoding, sheet), proba=proba, explain=explain, keep=keep or ())
         if out is None:  # no bar: the rows may reach the same terminal, directly or through a pipe
             (write_json if as_json else write_delimited)(batches, StandardOutput())
             return

@@ -16,15 +16,20 @@ PREDICTION = "prediction"
 
 
 def predict_file(
-    model_path: Path, source: Source, *, proba: bool = False, keep: Sequence[str] = ()
+    model_path: Path, source: Source, *, proba: bool = False, explain: bool = False, keep: Sequence[str] = ()
 ) -> Iterator[pl.DataFrame]:
-    """One row for each row of the table, in order: the columns to keep, the prediction, and any probabilities."""
+    """For each row of the table, in order: the columns to keep, the prediction, and any probabilities and reasons."""
     model = load_predictor(model_path)
     if proba and not is_classifier(model):
         raise InputError(f"--proba gives the probabilities of classes, but {model_path} predicts a quantity.")
     for first_row, batch in source.batches(model, "Rows predicted"):
         kept = {name: batch[name] for name in (source.find_column(name, batch.columns, "to keep") for name in keep)}
-        added = _columns(model, answer_batch(model, batch, first_row), proba)
+        answers = answer_batch(model, batch, first_row)
+        added = _columns(model, answers, proba)
+        if explain:
+            from briskit.workflows._reasons import reason_columns  # plain predictions do not pay for its imports
+
+            added |= reason_columns(model, batch, answers)
         if clashes := [name for name in kept if name in added]:
             raise InputError(f"The column {clashes[0]!r} cannot be kept: the output has one of that name. Rename it.")
         yield pl.DataFrame(kept | added)

@@ -7,9 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from briskit._engines.trees.bootstrap import Bootstrap
+from briskit._engines.trees.detours import sums_of_variants
+from briskit._engines.trees.expectations import expected_sums
 from briskit._engines.trees.grower import grow_forest
 from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.recipe import Loss, Recipe, Targets, Training
+from briskit._engines.trees.shapley import Explainer
+from briskit._engines.trees.used_columns import Narrowed
 
 
 def compilations() -> list[Callable[[], None]]:
@@ -32,4 +36,10 @@ def compilations() -> list[Callable[[], None]]:
         for table in (sparse.csr_array(X), sparse.csr_array(X), X):  # only the first use is walked
             predictor.leaves(table, n_jobs=1)
 
-    return [*(partial(fit_and_predict, *job) for job in jobs), predict_by_each_route]
+    def inspect() -> None:
+        predictor = Predictor(grow_forest(Training(X, numbers, quantities), Recipe(Loss.SQUARED_ERROR, 2), [0], 1))
+        Explainer(predictor, is_mean=True, is_pair=False).effects(X, n_jobs=1)
+        sums_of_variants(Narrowed(predictor), X, np.zeros(1), y, 1, lambda rows: X[rows, :, None], 1)
+        expected_sums(Narrowed(predictor), np.arange(2), X, 1)
+
+    return [*(partial(fit_and_predict, *job) for job in jobs), predict_by_each_route, inspect]

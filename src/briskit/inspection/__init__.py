@@ -1,0 +1,23 @@
+"""Why a model predicts what it does."""
+
+from typing import TYPE_CHECKING
+
+from briskit._mirror import mirror
+
+if TYPE_CHECKING:
+    from briskit.inspection._contributions import contributions as contributions
+    from briskit.inspection._display import PartialDependenceDisplay as PartialDependenceDisplay
+    from briskit.inspection._partial_dependence import partial_dependence as partial_dependence
+    from briskit.inspection._permutation import permutation_importance as permutation_importance
+    from briskit.inspection._views import Contributions as Contributions
+
+__getattr__, __dir__ = mirror(
+    __name__,
+    own={
+        "Contributions": "._views",
+        "PartialDependenceDisplay": "._display",
+        "contributions": "._contributions",
+        "partial_dependence": "._partial_dependence",
+        "permutation_importance": "._permutation",
+    },
+)

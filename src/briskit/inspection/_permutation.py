@@ -1,0 +1,184 @@
+"""How much a model's score falls when one column is shuffled (Breiman, 2001)."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from itertools import islice
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.metrics import check_scoring, get_scorer
+from sklearn.utils import Bunch, check_random_state
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.random import sample_without_replacement
+
+from briskit._engines.trees.detours import at_once, sums_of_variants
+from briskit._errors import InputError
+from briskit._parameters import N_JOBS, RANDOM_STATE, number, whole
+from briskit._table.tables import as_frame, as_series
+from briskit.inspection._arguments import check
+from briskit.inspection._editing import as_indexable, editor_of
+from briskit.inspection._views import TreeView, blank_table, view_of
+
+# One number, or a dict of them by name.
+Score = Any
+
+
+def permutation_importance(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    scoring: Any = None,
+    n_repeats: int = 5,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+    sample_weight: Any = None,
+    max_samples: float = 1.0,
+) -> Any:
+    """How much the score of a fitted model falls when each column in turn is shuffled.
+
+    The parameters and results are those of scikit-learn's function, and the same seed gives the same shuffles.
+
+    Parameters
+    ----------
+    estimator : fitted estimator
+        Of any library.
+    X : frame, array or sparse matrix
+        A frame reaches the model as the kind of frame that it is, text and gaps included.
+    y : array-like or None
+    scoring : str, callable, list, tuple or dict, optional
+        One scorer or several. By default the model's `score`.
+    n_repeats : int, default=5
+        How often each column is shuffled.
+    n_jobs : int, optional
+        For briskit's models, a cap on the threads. For others, the number of joblib workers; by default one.
+    random_state : int, RandomState or None
+    sample_weight : array-like, optional
+        Weighs the rows in each score.
+    max_samples : int or float, default=1.0
+        The count or share of rows that are shuffled and scored. The score to compare with is that of all rows.
+
+    Returns
+    -------
+    Bunch, or a dict of them if there are several scorers
+        `importances` is (columns of `X`, repeats); `importances_mean` and `importances_std` summarise each column.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from briskit.tree import DecisionTreeClassifier
+    >>> flats = pl.DataFrame({"town": ["Ayr", "Bath"] * 50, "lift": ["yes", "yes", "no", None] * 25})
+    >>> model = DecisionTreeClassifier().fit(flats, ["cheap", "dear"] * 50)
+    >>> permutation_importance(model, flats, ["cheap", "dear"] * 50, random_state=0).importances_mean.round(1)
+    array([0.5, 0. ])
+    """
+    name = "permutation_importance"
+    check(name, "n_repeats", n_repeats, whole(1))
+    check(name, "n_jobs", n_jobs, *N_JOBS)
+    check(name, "random_state", random_state, *RANDOM_STATE)
+    check(name, "max_samples", max_samples, whole(1), number("(0, 1]", ints=False))
+    X = as_indexable(X)
+    n_rows, n_columns = X.shape
+    n_drawn = int(max_samples if isinstance(max_samples, Integral) else max_samples * n_rows)
+    if n_rows and not 1 <= n_drawn <= n_rows:
+        raise InputError(f"max_samples must be <= n_samples and leave a row, but asks for {n_drawn} of {n_rows}.")
+
+    random = np.random.RandomState(check_random_state(random_state).randint(2**31))
+    judge = _Judge(check_scoring(estimator, scoring=scoring), y, sample_weight)
+    baseline = judge.score(estimator, X)
+    if n_drawn < n_rows:
+        rows = sample_without_replacement(n_rows, n_drawn, random_state=random)
+        X, judge = editor_of(X).rows(rows), judge._replace(y=_take(y, rows), weights=_take(sample_weight, rows))
+    shuffles, view = _Shuffles(random, n_drawn, n_repeats), view_of(estimator)
+    if view and view.follows_its_trees and _only_predicts(scoring):
+        scores = _scores_by_detours(view, X, judge, shuffles, view.count_threads(n_jobs))
+    else:
+        score_column = delayed(_scores_by_predicting)
+        scores = Parallel(n_jobs=None if view else n_jobs)(
+            score_column(estimator, X, position, judge, shuffles) for position in range(n_columns)
+        )
+    if not isinstance(baseline, dict):
+        return _summary(baseline - np.array(scores))
+    return {
+        key: _summary(baseline[key] - np.array([[each[key] for each in row] for row in scores])) for key in baseline
+    }
+
+
+class _Judge(NamedTuple):
+    scorer: Callable[..., Score]
+    y: Any
+    weights: Any
+
+    def score(self, model: Any, X: Any) -> Score:
+        return self.scorer(model, X, self.y, **({} if self.weights is None else {"sample_weight": self.weights}))
+
+
+class _Shuffles(NamedTuple):
+    random: np.random.RandomState
+    n_rows: int
+    n_repeats: int
+
+    def donors(self) -> Iterator[NDArray[np.intp]]:
+        """For each repeat, the row whose cell each row gets. As in scikit-learn, every column gets the same ones."""
+        random, order, donors = deepcopy(self.random), np.arange(self.n_rows), np.arange(self.n_rows)
+        for _ in range(self.n_repeats):
+            random.shuffle(order)
+            donors = donors[order]
+            yield donors
+
+
+def _scores_by_predicting(model: Any, X: Any, position: int, judge: _Judge, shuffles: _Shuffles) -> list[Score]:
+    editor = editor_of(X)
+    return [judge.score(model, editor.replaced({position: editor.taken(position, rows)})) for rows in shuffles.donors()]
+
+
+def _scores_by_detours(view: TreeView, X: Any, judge: _Judge, shuffles: _Shuffles, n_threads: int) -> list[list[Score]]:
+    """The table is encoded once, and a shuffled row is walked only from where it leaves its own path."""
+    matrix, trees, positions = view.matrix(X), view.trees(), view.positions(X)
+    n_rows, blank = X.shape[0], blank_table(X.shape[0])
+    unshuffled = judge.score(view.model, X)
+    scores: list[list[Score]] = [[unshuffled] * shuffles.n_repeats for _ in range(X.shape[1])]
+    n_repeats, n_columns = at_once(trees, n_rows, shuffles.n_repeats)
+    all_donors = shuffles.donors()
+    for first_repeat in range(0, shuffles.n_repeats, n_repeats):
+        donors = np.column_stack(list(islice(all_donors, n_repeats)))
+        for first in range(0, len(trees.used), n_columns):
+            columns = trees.used[first : first + n_columns]
+            cells = matrix[:, columns] if isinstance(matrix, np.ndarray) else matrix[:, columns].toarray()
+            cells = np.ascontiguousarray(cells)
+
+            def substitutes(rows: slice, cells: np.ndarray = cells, donors: np.ndarray = donors) -> np.ndarray:
+                return cells.take(donors[rows], axis=0).transpose(0, 2, 1)
+
+            sums = sums_of_variants(
+                trees, matrix, view.start, columns[:, None], donors.shape[1], substitutes, n_threads
+            )
+            with config_context(skip_parameter_validation=True):  # the first score has checked them
+                for column, repeats in zip(columns, sums, strict=True):
+                    found = [judge.score(view.answering(each), blank) for each in repeats]
+                    scores[positions[column]][first_repeat : first_repeat + n_repeats] = found
+    return scores
+
+
+def _only_predicts(scoring: Any) -> bool:
+    """True of scikit-learn's scorers, which use `X` only to ask for predictions. Any other callable may read it."""
+    if isinstance(scoring, Mapping | list | tuple | set):
+        return all(map(_only_predicts, scoring.values() if isinstance(scoring, Mapping) else scoring))
+    return scoring is None or isinstance(scoring, str) or type(scoring) is type(get_scorer("r2"))
+
+
+def _take(values: Any, rows: NDArray[np.intp]) -> Any:
+    if values is None:
+        return None
+    if as_frame(values) or hasattr(values, "tocsc"):
+        return editor_of(values).rows(rows)
+    return values.take(rows) if as_series(values, "y") and hasattr(values, "take") else np.asarray(values)[rows]
+
+
+def _summary(importances: np.ndarray) -> Bunch:
+    return Bunch(
+        importances_mean=importances.mean(axis=1), importances_std=importances.std(axis=1), importances=importances
+    )
