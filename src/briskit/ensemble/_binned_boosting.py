@@ -18,6 +18,7 @@ from briskit._engines.boosting.objective import Losses, Objective
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, NONE, Choice, instance_of, number, one_of, whole
 from briskit._runtime import count_threads
+from briskit._table import count_rows
 from briskit.ensemble._boosted_answers import FUNCTION, BoostsClasses, BoostsNumbers
 from briskit.ensemble._boosting import Boosting, Judge
 from briskit.ensemble._validation import Split
@@ -51,6 +52,7 @@ class BinnedBoosting(Boosting):
 
     _callables_used_only_in_fit: ClassVar[tuple[str, ...]] = ("loss", "scoring")
     _rounds_parameter: ClassVar[str] = "max_iter"
+    _most_log_change: ClassVar[float] = 1.0  # gave the best held-out loss with many or rare classes
     _curve_names: ClassVar[tuple[str, ...]] = (*Boosting._curve_names, "train_score_", "validation_score_")
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
         **Boosting._choices,
@@ -177,7 +179,9 @@ class BinnedBoosting(Boosting):
             stand_in = copy(self)
 
             def raw_of(table: Any) -> Floats:
-                return objective.raw.T[rows] if table is X else self._raw(table)
+                if table is X:
+                    return objective.raw.T[rows]
+                return self._raw(table) if self._trees else np.tile(self._baseline, (count_rows(table), 1))
 
             stand_in.__dict__["_raw"] = raw_of
             return float(scorer(stand_in, X, y, **weights))

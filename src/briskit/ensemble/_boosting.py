@@ -55,6 +55,7 @@ class Boosting(Estimator):
     n_jobs: int | None = None
 
     _rounds_parameter: ClassVar[str]
+    _most_log_change: ClassVar[float]
     _curve_names: ClassVar[tuple[str, ...]] = ("loss_curve_", "validation_loss_curve_")
     _callables_used_only_in_fit: ClassVar[tuple[str, ...]] = ("loss",)
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
@@ -135,7 +136,13 @@ class Boosting(Estimator):
         examples, n_rounds = split.examples, getattr(self, self._rounds_parameter)
         loss, self._link = self._loss_and_link(examples)
         self._refuse_beyond_limits(examples, loss)
-        steps = Steps(float(self.learning_rate), float(self.l2_regularization), examples.directions(self.monotonic_cst))
+        steps = Steps.of(
+            loss,
+            float(self.learning_rate),
+            self._most_log_change,
+            float(self.l2_regularization),
+            examples.directions(self.monotonic_cst),
+        )
         objective = Objective(loss, examples.targets.y[:, 0], examples.weights, split.is_held_out, self.subsample)
         if not self._trees:
             self._begin(split, objective)

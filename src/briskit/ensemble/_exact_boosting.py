@@ -43,6 +43,7 @@ class ExactBoosting(Boosting):
     tol: float = 1e-4
 
     _rounds_parameter: ClassVar[str] = "n_estimators"
+    _most_log_change: ClassVar[float] = 4.0  # seldom reached, so that ordinary fits are scikit-learn's
     _curve_names: ClassVar[tuple[str, ...]] = (
         *Boosting._curve_names,
         "train_score_",

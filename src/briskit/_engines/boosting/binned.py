@@ -113,8 +113,9 @@ def _limits_of(recipe: BinnedRecipe, steps: Steps, objective: Objective, bins: B
         max_depth=max_depth,
         min_leaf_rows=min(recipe.min_leaf_rows, bins.n_rows),
         l2=steps.l2,
-        learning_rate=steps.learning_rate,
-        longest_step=steps.longest(objective.loss),
+        weights_are_counts=objective.weights_are_counts(),
+        learning_rate=steps.rate,
+        longest_step=steps.longest,
         directions=directions[bins.columns],
         share_to_try=recipe.share_to_try,
         most_columns_on_a_path=recipe.most_columns_on_a_path or _UNLIMITED,
@@ -154,7 +155,7 @@ def _new_growth(
         ranges=aligned(n_shards * n_nodes * 4, np.int32),
         shard_sums=aligned(n_shards * WIDTH, np.int64),
         pairs=aligned(2 * length, np.int64),
-        block_sizes=np.zeros((objective.n_blocks, 2)),
+        block_sizes=np.zeros((objective.n_blocks, 3)),
         leaf_of_row=np.zeros(bins.n_rows * objective.loss.searches_leaves, np.int32),
         scales=scales,
         histograms=aligned(n_histograms * bins.n_cells, np.int64),
@@ -214,6 +215,7 @@ def _new_crew(g: Growth, objective: Objective, n_hands: int) -> list[Hand]:
         if has_levels:
             hand.level_keys, hand.n_ordered = aligned(MOST_SLOTS + WIDTH, np.int64), aligned(WIDTH, np.int64)
             hand.orders, hand.ordered_cells = aligned(2 * WIDTH * MOST_SLOTS, np.int64).reshape(2, -1)
+            hand.chance = aligned(MOST_SLOTS // 2 * WIDTH, np.float64)
         hands.append(hand)
     g.hands = np.array([hand.address for hand in hands], np.int64)
     return hands

@@ -24,10 +24,12 @@ from briskit._runtime.lanes import (
     bits_as_float,
     count_bits,
     float_bits,
+    float_lanes,
     int64_lanes,
     lane_of,
     larger,
     largest,
+    log,
     lowest_bit,
     mask_of,
     signed_to_float,
@@ -43,7 +45,7 @@ _WITHIN_NOISE = 1 - 2.0 ** (_NOISY_BITS - 50)
 LEAST_RELATIVE_GAIN = 2.0 ** (_NOISY_BITS - 48)
 
 LEAST_LEVEL_ROWS = 10
-_LEVEL_PRIOR = 10.0
+_LEVEL_PRIOR = 1000  # in least hessians; it keeps levels with almost none away from the ends of the order
 
 
 @inlined
@@ -85,7 +87,10 @@ def scan(hand: Hand, side: int) -> int:
         right_step, right_score = step_and_score(signed_to_float(node.sums - sums), right_hessians + l2, node)
         is_hopeful &= smaller(left_hessians, right_hessians) >= g.min_hessian
         is_hopeful &= load(g.limits.directions, first) * (right_step - left_step) >= 0.0
-        scores = where(is_hopeful, _rounded(left_score + right_score), -inf)
+        scores = left_score + right_score
+        if hand.way >= LOWEST_LEVELS:
+            scores -= load(hand.chance, slot * WIDTH)
+        scores = where(is_hopeful, _rounded(scores), -inf)
         score = largest(scores)
         rank = smallest(where(scores == score, load(g.bins.ranks, first), 2**62))
         if score > best.score or (score == best.score and rank < best.rank):
@@ -105,7 +110,8 @@ def _rounded(scores: Any) -> Any:
 def scan_levels(hand: Hand, side: int) -> int:
     """Sort each lane's levels by their step, and try sending the lowest or the highest ones left (Fisher, 1958).
 
-    At most half of them go left. Rare levels are not sorted and stay right, so their noise cannot be fitted.
+    At most half of them go left; rare levels are not sorted, and stay right. The best k of m levels gain something even
+    on noise: about the gradients' dispersion times log C(m, k). That much is taken off the score.
     """
     g, cells, ordered, best, all_lanes = hand.growth, hand.scanned, hand.ordered_cells, hand.cuts[side], hand.lanes
     first, lanes, n_slots = g.bins.groups[hand.group].first, all_lanes, 0
@@ -114,6 +120,10 @@ def scan_levels(hand: Hand, side: int) -> int:
         hand.n_ordered[lane] = _order_levels(hand, tail(cells, 2 * lane), first + lane, lane)
         n_slots = larger(n_slots, (hand.n_ordered[lane] + 1) // 2)
     hand.scanned, hand.n_slots = ordered, n_slots
+    n_levels, choices = to_float(load(hand.n_ordered, 0)), float_lanes(1.0)
+    for place in range(n_slots):
+        choices = choices * larger((n_levels - place) / (place + 1), 1.0)
+        store(hand.chance, place * WIDTH, g.dispersion * log(choices))
     for way in range(LOWEST_LEVELS, HIGHEST_LEVELS + 1):
         for i in range(0, n_slots * SLOT, WIDTH):
             store(ordered, i, 0)
@@ -141,7 +151,7 @@ def _level_at(hand: Hand, lane: int, place: int) -> int:
 def _order_levels(hand: Hand, cells: Any, feature: int, lane: int) -> int:
     """Each key ends in its slot, so no two are equal, and a level's place is the number of keys below its own."""
     g, keys, n_keys = hand.growth, hand.level_keys, 0
-    count_mask, prior = (1 << g.limits.count_bits) - 1, _LEVEL_PRIOR * g.hessian_unit
+    count_mask, prior = (1 << g.limits.count_bits) - 1, _LEVEL_PRIOR * g.min_hessian
     for slot in range(g.bins.edge_starts[feature + 1] - g.bins.edge_starts[feature]):  # not the slot of other levels
         pattern = float_bits(cells[slot * SLOT] / (cells[slot * SLOT + 1] + prior))
         keys[n_keys] = (pattern ^ (pattern >> 63 & (2**63 - 1))) & -MOST_SLOTS | slot  # negative floats count down

@@ -70,8 +70,6 @@ class ExactGrower:
                 for each in (gradients, hessians)
             )
             values = np.divide(-slopes, curvatures + steps.l2, out=np.zeros(tree.n_nodes), where=curvatures > 0)
-            if n_channels > 1:  # Friedman's allowance for all classes stepping at once
-                values *= (n_channels - 1) / n_channels
             return take_steps(tree, values, leaves, objective, steps, channel)
 
         return run_tasks(grow_one, n_channels, len(self._growers), stop=self._stop)

@@ -63,9 +63,10 @@ def start_tree(leader: Hand, _: int) -> int:
         g.goes_left[role] = role == IN_BAG
     while True:
         share(leader, leader.start_shard, g.n_shards, g.n_shards > 1)
-        gradients = hessians = 0.0
-        for at in range(0, size(g.block_sizes), 2):
+        gradients = hessians = squares = 0.0
+        for at in range(0, size(g.block_sizes), 3):
             gradients, hessians = gradients + g.block_sizes[at], hessians + g.block_sizes[at + 1]
+            squares += g.block_sizes[at + 2]
         gradient_scale, hessian_scale = (
             _scale_for(gradients, _SUM_BITS),
             _scale_for(hessians, _SUM_BITS - limits.count_bits),
@@ -74,9 +75,10 @@ def start_tree(leader: Hand, _: int) -> int:
             break
         scales[0], scales[1] = gradient_scale, hessian_scale
 
-    g.hessian_unit = hessian_scale * (1 << limits.count_bits)
-    g.value_unit, g.min_hessian = g.hessian_unit / gradient_scale, limits.min_hessian * g.hessian_unit
-    g.l2 = smaller(limits.l2 * g.hessian_unit, 2.0**200)
+    hessian_unit = hessian_scale * (1 << limits.count_bits)
+    g.value_unit, g.min_hessian = hessian_unit / gradient_scale, limits.min_hessian * hessian_unit
+    g.l2 = smaller(limits.l2 * hessian_unit, 2.0**200)
+    g.dispersion = squares / hessians * gradient_scale / g.value_unit
     g.n_nodes, g.n_frontier, g.n_free = 1, 0, size(g.free_histograms)
     for histogram in range(g.n_free):
         g.free_histograms[histogram] = histogram

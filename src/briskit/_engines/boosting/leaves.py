@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 from math import inf
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,18 +13,30 @@ from briskit._engines.boosting.losses import Floats, Loss
 from briskit._engines.boosting.objective import Objective
 from briskit._engines.trees.tree import Tree, starts_of
 
+_ORDINARY_LOG_STEP = 4.0
+
 
 @dataclass(frozen=True)
 class Steps:
     """What holds a leaf's value back."""
 
-    learning_rate: float
+    rate: float
+    longest: float  # before the rate
     l2: float
     directions: Floats | None  # for each column: -1 falling, 0 free, 1 rising
 
-    def longest(self, loss: Loss) -> float:
-        """Before the learning rate."""
-        return loss.longest_step / self.learning_rate if self.learning_rate else inf
+    @classmethod
+    def of(
+        cls, loss: Loss, learning_rate: float, most_log_change: float, l2: float = 0.0, directions: Floats | None = None
+    ) -> Self:
+        """K classes all step at once, so each takes (K - 1) / K of its step (Friedman, 2001).
+
+        Where the model is sure and wrong, the hessian vanishes and a Newton step is far too long. So on a logarithmic
+        scale a tree changes no prediction by more than `most_log_change`, unless at this rate ordinary steps would.
+        """
+        rate = learning_rate * (1 - 1 / loss.n_channels if loss.n_channels > 1 else 1)
+        longest = max(most_log_change / rate, _ORDINARY_LOG_STEP) if loss.is_logarithmic and rate else inf
+        return cls(rate, longest, l2, directions)
 
 
 def refit_leaves(tree: Tree, leaf_of_row: NDArray[np.int32], objective: Objective, steps: Steps, channel: int) -> Tree:
@@ -45,11 +58,11 @@ def take_steps(
     tree: Tree, values: Floats, leaf_of_row: NDArray[np.int32], objective: Objective, steps: Steps, channel: int
 ) -> Tree:
     """The tree with these `values`, one for each node, held back as `steps` says. They join the raw predictions."""
-    longest, is_leaf = steps.longest(objective.loss), ~tree.is_inner
+    longest, is_leaf = steps.longest, ~tree.is_inner
     values = values.clip(-longest, longest)
     if steps.directions is not None:
         values = _monotonic(tree, values, steps.directions)
-    values *= steps.learning_rate
+    values *= steps.rate
     objective.raw[channel] += values.take(leaf_of_row)
     return tree.with_leaf_values(values[is_leaf], channel, objective.loss.n_channels)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import ceil, floor, inf
+from math import ceil, floor
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,9 +14,6 @@ from briskit._errors import InputError
 Floats = NDArray[np.float64]
 Weights = Floats | None
 
-# Where the model is sure and wrong, the hessian vanishes and a Newton step is far too long. On a logarithmic scale,
-# no tree may change a prediction by more than this.
-LONGEST_LOG_STEP = 2.0
 _LEAST_SHARE = float(np.finfo(np.float64).eps)  # of a class that has no weight
 _MOST_DOUBLINGS = 400
 
@@ -24,7 +21,7 @@ _MOST_DOUBLINGS = 400
 class Loss:
     formula: ClassVar[Any]
     searches_leaves: ClassVar[bool] = False  # a leaf's value is the best constant for its residuals, not a Newton step
-    longest_step: float = inf
+    is_logarithmic: bool = False  # the raw prediction is the logarithm of a mean or of odds
     n_channels: int = 1
     factor: float = 1.0  # of the loss to its formula
 
@@ -78,7 +75,7 @@ class Huber(Loss):
 
 class Gamma(Loss):
     formula = staticmethod(formulas.gamma)
-    longest_step = LONGEST_LOG_STEP
+    is_logarithmic = True
 
     def best_constant(self, y: Floats, weights: Weights) -> float:
         return np.log(np.average(y, weights=weights) or _LEAST_SHARE)
@@ -93,7 +90,7 @@ class Poisson(Gamma):
 
 class Binomial(Loss):
     formula = staticmethod(formulas.binomial)
-    longest_step = LONGEST_LOG_STEP
+    is_logarithmic = True
 
     def best_constant(self, y: Floats, weights: Weights) -> float:
         return np.diff(_log_shares(y, weights, 2))[0]
@@ -111,7 +108,7 @@ class Multinomial(Loss):
     n_channels: int
 
     formula = staticmethod(formulas.multinomial)
-    longest_step = LONGEST_LOG_STEP
+    is_logarithmic = True
 
     def best_constant(self, y: Floats, weights: Weights) -> Floats:
         logs = _log_shares(y, weights, self.n_channels)
@@ -129,7 +126,7 @@ class UsersLoss(Loss):
 
     def __post_init__(self) -> None:
         self.n_channels = self.n_classes if self.n_classes > 2 else 1
-        self.longest_step = LONGEST_LOG_STEP if self.n_classes else inf
+        self.is_logarithmic = self.n_classes > 0
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
         """`raw` and the results are (channels, rows). The function gets copies, which it may write to."""

@@ -75,12 +75,15 @@ class Objective:
     def weights_of(self, rows: Any) -> Weights:
         return None if self.weights is None else self.weights[rows]
 
+    def weights_are_counts(self) -> bool:
+        """Whether a row stands for so many independent observations, rather than for one that matters more."""
+        weights = self.weights
+        return weights is None or bool(weights.min() == 1 and (weights == np.floor(weights)).all())
+
     def least_hessian(self) -> float:
-        """A leaf's least sum of hessians. Tiny weights or counts lower it, so that their units do not stop the fit."""
-        curvature = self.loss.curvature(self.y)
-        if isinstance(self.loss, UsersLoss):
-            curvature = 4 * self._given[1].mean()
-        return _LEAST_HESSIAN * min(1.0, curvature * (1.0 if self.weights is None else self.weights.mean()))
+        """A leaf's least sum of hessians. It follows the units of the weights, and of y where those matter."""
+        curvature = 4 * self._given[1].mean() if isinstance(self.loss, UsersLoss) else self.loss.curvature(self.y)
+        return _LEAST_HESSIAN * min(1.0, curvature) * (1.0 if self.weights is None else self.weights.min())
 
     def start_round(self, seed: int) -> None:
         if self._bag_share < 1:
@@ -96,7 +99,8 @@ class Objective:
             sums = np.bincount(self.roles, self._follow_users_loss(self.loss), N_ROLES).tolist()
         else:
             measure_blocks()
-            sums = np.add.reduce(self.rows.block_losses).tolist()
+            with np.errstate(over="ignore", invalid="ignore"):
+                sums = np.add.reduce(self.rows.block_losses).tolist()
         if not isfinite(sum(sums)):
             raise InputError("The loss has overflowed, so the fit diverges. Lower learning_rate.")
         pairs = zip([sums[IN_BAG] + sums[OUT_OF_BAG], *sums], self._role_weights, strict=True)

@@ -21,6 +21,8 @@ from briskit._runtime.lanes import (
 )
 from briskit._runtime.structs import call, size, tail
 
+_NEARLY_ONE = 1 - 2.0**-20  # hessians are rounded up, so that no step is too long
+
 
 @inlined
 def range_of(g: Growth, shard: int, node: int) -> Any:
@@ -49,27 +51,27 @@ def start_shard(hand: Hand, shard: int) -> int:
     gradients, hessians, block.channel = block.gradients, block.hessians, g.channel
     gradient_scale, hessian_scale, n_blocks = g.scales[2 * g.channel], g.scales[2 * g.channel + 1], size(roles) // BLOCK
     start, end = shard * n_blocks // g.n_shards * BLOCK, (shard + 1) * n_blocks // g.n_shards * BLOCK
+    weights_are_counts = g.limits.weights_are_counts
     sums = counts = int64_lanes(0)
     for first in range(start, end, BLOCK):
         call(block.evaluate, block, first)
-        gradient_size = hessian_size = float_lanes(0.0)
+        gradient_size = hessian_size = squares = float_lanes(0.0)
         for i in range(0, BLOCK, WIDTH):
             row = first + i
             is_in_bag, weight = load(roles, row) == IN_BAG, load(weights, row) if size(weights) else float_lanes(1.0)
             gradient = where(is_in_bag, weight * load(gradients, i), 0.0)
             hessian = where(is_in_bag, weight * load(hessians, i), 0.0)
             gradient_size, hessian_size = gradient_size + larger(gradient, 0.0 - gradient), hessian_size + hessian
+            squares += gradient * (load(gradients, i) if weights_are_counts else gradient)
             row_sums = to_int64(gradient * gradient_scale)
-            row_counts = to_int64(hessian * hessian_scale + 0.5) << count_bits | where(is_in_bag, 1, 0)
+            row_counts = to_int64(hessian * hessian_scale + _NEARLY_ONE) << count_bits | where(is_in_bag, 1, 0)
             sums, counts = sums + row_sums, counts + row_counts
             low, high = zipped(row_sums, row_counts)
             store(pairs, 2 * row, low)
             store(pairs, 2 * row + WIDTH, high)
             store(lists, row, lane_numbers() + row)
-        g.block_sizes[first // BLOCK * 2], g.block_sizes[first // BLOCK * 2 + 1] = (
-            total(gradient_size),
-            total(hessian_size),
-        )
+        sizes = tail(g.block_sizes, first // BLOCK * 3)
+        sizes[0], sizes[1], sizes[2] = total(gradient_size), total(hessian_size), total(squares)
     g.shard_sums[shard * WIDTH], g.shard_sums[shard * WIDTH + 1] = total(sums), total(counts)
     root, end = range_of(g, shard, 0), smaller(end, g.bins.n_rows)
     middle = _partition(hand, start, end, roles) if g.has_riders else end  # the leader has sent `IN_BAG` left
@@ -79,7 +81,7 @@ def start_shard(hand: Hand, shard: int) -> int:
 
 @inlined
 def _partition(hand: Hand, start: int, end: int, slots: Any) -> int:
-    """Keeps both sides in order. Rows are written to both, and only those that belong there stay, so nothing branches."""
+    """Keeps both sides in order. Rows are written to both and stay only where they belong, so nothing branches."""
     lists, spare, goes_left = hand.growth.lists, hand.spare_rows, hand.growth.goes_left
     left, rest = start, end - (end - start) % WIDTH
     for i in range(start, rest, WIDTH):

@@ -88,6 +88,7 @@ class Limits(Struct):
     rows_worth_merging: int  # for a larger node, threads take rows rather than groups
     count_bits: int
     mass_scale: float
+    weights_are_counts: bool
 
 
 class Growth(Struct):
@@ -104,7 +105,7 @@ class Growth(Struct):
     ranges: Int32s  # (shards, nodes, 4): the start and end in `lists` of the node's rows, then of its riders
     shard_sums: Int64s  # eight for each shard
     pairs: Int64s  # the cell that each row adds
-    block_sizes: Floats  # (blocks, 2): the sums of the absolute gradients, and of the hessians
+    block_sizes: Floats  # (blocks, 3): the sums of the absolute gradients, the hessians and the squared gradients
     leaf_of_row: Int32s  # if this is not empty, it is filled, and the raw predictions are left alone
 
     scales: Floats  # (channels, 2): from gradients and hessians to the integers of a cell
@@ -125,7 +126,7 @@ class Growth(Struct):
     seed: int
     l2: float
     min_hessian: float
-    hessian_unit: float
+    dispersion: float  # the score that one choice gains by chance
     value_unit: float
     first_block: int
     end_block: int
@@ -163,6 +164,7 @@ class Hand(Struct):
     orders: Int64s  # (lanes, slots): the levels by their mean step
     n_ordered: Int64s
     ordered_cells: Int64s
+    chance: Floats  # by slot and lane of those: the part of a score that noise alone would reach
 
     added_in_step: int
     searched_in_step: int

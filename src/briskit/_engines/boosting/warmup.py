@@ -21,7 +21,7 @@ _ROWS = 40_000  # enough for threads to share a tree
 
 def compilations() -> list[Callable[[], None]]:
     y = np.arange(_ROWS) % 2.0
-    X, numbers, steps = y[:, None], np.zeros(1, np.int64), Steps(0.1, 0.0, None)
+    X, numbers, steps = y[:, None], np.zeros(1, np.int64), Steps.of(losses.SquaredError(), 0.1, 1.0)
 
     def fit_binned(X: Any, n_levels: np.ndarray, loss: losses.Loss) -> None:
         objective = Objective(loss, y, np.ones(_ROWS), None, 0.5)

@@ -1,0 +1,185 @@
+"""The boosters against scikit-learn, and against a plain rewriting of the algorithm."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+from scipy.special import expit, softmax
+from sklearn import ensemble as theirs
+
+from briskit import ensemble as ours
+
+
+def table(rows=600, seed=0, gaps=False):
+    """Fewer distinct values than bins, so that binning loses nothing."""
+    draw = np.random.default_rng(seed)
+    X = draw.integers(-40, 40, (rows, 5)) / 8
+    signal = X[:, 0] / 2 - np.sin(X[:, 1]) * X[:, 2] / 2 + draw.normal(0, 0.7, rows)
+    if gaps:
+        X[draw.random(X.shape) < 0.15] = np.nan
+    return X, signal
+
+
+def raw_of(model, X):
+    return model.decision_function(X) if hasattr(model, "classes_") else model.predict(X)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"l2_regularization": 7.0, "max_leaf_nodes": 6},
+        {"max_depth": 3, "max_leaf_nodes": None, "min_samples_leaf": 9},
+        {"interaction_cst": [{0, 1}, {1, 2}]},
+        {"interaction_cst": "pairwise"},
+        {"interaction_cst": "no_interactions"},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("loss", ["squared_error", "poisson", "gamma", "log_loss"])
+def test_binned_trees_are_those_of_scikit_learn(loss, settings):
+    X, signal = table(gaps=True)
+    y = {"squared_error": signal, "log_loss": signal > 0}.get(loss, np.exp(signal / 3))
+    name = "HistGradientBoosting" + ("Classifier" if loss == "log_loss" else "Regressor")
+    weights = np.random.default_rng(1).uniform(0.5, 2, len(y))
+    one, other = (getattr(each, name)(loss, max_iter=8, **settings).fit(X, y, weights) for each in (ours, theirs))
+    np.testing.assert_allclose(raw_of(one, X), raw_of(other, X), atol=1e-6)  # their gradients are float32
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_monotonic_trees_fit_as_well_as_those_of_scikit_learn(seed):
+    """Theirs differ, since they only approximate the gain of a step that a bound has cut."""
+    X, y = table(3000, seed, gaps=True)
+    one, other = (
+        each.HistGradientBoostingRegressor(max_iter=10, monotonic_cst=[1, 0, -1, 0, 0]) for each in (ours, theirs)
+    )
+    assert one.fit(X, y).score(X, y) >= other.fit(X, y).score(X, y)
+
+
+def test_many_classes_take_friedmans_share_of_scikit_learns_steps():
+    X, signal = table()
+    y, weights = np.digitize(signal, [-1, 0, 1]), np.random.default_rng(1).uniform(0.5, 2, len(X))
+    one = ours.HistGradientBoostingClassifier(max_iter=8, learning_rate=0.2).fit(X, y, weights)
+    other = theirs.HistGradientBoostingClassifier(max_iter=8, learning_rate=0.15).fit(X, y, weights)
+    np.testing.assert_allclose(one.predict_proba(X), other.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"max_leaf_nodes": 5, "max_depth": None, "min_samples_leaf": 4}, {"ccp_alpha": 1e-3}, {"init": "zero"}],
+    ids=str,
+)
+@pytest.mark.parametrize("loss", ["squared_error", "huber", "log_loss", "exponential", "classes"])
+def test_exact_boosting_is_that_of_scikit_learn(loss, settings):
+    X, signal = table()
+    y = {"squared_error": signal, "huber": signal, "classes": np.digitize(signal, [-1, 1])}.get(loss, signal > 0)
+    name = "GradientBoosting" + ("Regressor" if y is signal else "Classifier")
+    weights, loss = np.random.default_rng(1).uniform(0.5, 2, len(y)), loss.replace("classes", "log_loss")
+    one, other = (
+        getattr(each, name)(loss=loss, n_estimators=10, random_state=0, **settings).fit(X, y, weights)
+        for each in (ours, theirs)
+    )
+    np.testing.assert_allclose(raw_of(one, X), raw_of(other, X), atol=1e-9)
+    np.testing.assert_allclose(one.train_score_, other.train_score_, rtol=1e-9)
+    np.testing.assert_allclose(one.feature_importances_, other.feature_importances_, atol=5e-3)  # ties between columns
+    np.testing.assert_allclose(one.estimators_[3, -1].predict(X), other.estimators_[3, -1].predict(X), atol=1e-9)
+
+
+def best_split(X, gradients, hessians, rows, fewest):
+    best = (1e-9, None)
+    for values in X[rows].T:
+        for value in np.unique(values[~np.isnan(values)]):
+            for left in (values <= value, ~(values > value)):
+                if fewest <= left.sum() <= len(rows) - fewest:
+                    scores = [
+                        gradients[part].sum() ** 2 / (hessians[part].sum() + 1)
+                        for part in (rows[left], rows[~left], rows)
+                    ]
+                    best = max(best, (scores[0] + scores[1] - scores[2], left), key=lambda pair: pair[0])
+    return best
+
+
+def naive_steps(X, gradients, hessians, n_leaves, fewest):
+    leaves, steps = [np.arange(len(X))], np.zeros(len(X))
+    while len(leaves) < n_leaves:
+        splits = [best_split(X, gradients, hessians, rows, fewest) for rows in leaves]
+        chosen = int(np.argmax([gain for gain, _ in splits]))
+        if (left := splits[chosen][1]) is None:
+            break
+        rows = leaves.pop(chosen)
+        leaves += [rows[left], rows[~left]]
+    for rows in leaves:
+        steps[rows] = -gradients[rows].sum() / (hessians[rows].sum() + 1)
+    return steps
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_binned_trees_are_those_of_a_plain_search_on_any_shape_of_table(seed):
+    draw = np.random.default_rng(seed)
+    n_rows, n_columns, fewest = draw.integers(20, 700), draw.choice([1, 7, 8, 9, 33, 41]), draw.integers(1, 9)
+    X = draw.integers(-2, 3, (n_rows, n_columns)) * (draw.random((n_rows, n_columns)) < 0.7).astype(float)
+    y, weights = X[:, -1] + draw.normal(size=n_rows) > 0, draw.uniform(0.1, 3, n_rows)
+    X[draw.random(X.shape) < seed % 3 * 0.1] = np.nan
+    raw = np.full(n_rows, np.log(weights[y].sum() / weights[~y].sum()))
+    for _ in range(2):
+        p = expit(raw)
+        raw += 0.1 * naive_steps(X, weights * (p - y), weights * p * (1 - p), 4, fewest)
+    model = ours.HistGradientBoostingClassifier(
+        max_iter=2, max_leaf_nodes=4, min_samples_leaf=fewest, l2_regularization=1
+    )
+    for given in (X, np.asfortranarray(X, np.float32), sparse.csr_array(X)):
+        np.testing.assert_allclose(model.fit(given, y, weights).decision_function(X), raw, atol=1e-10)
+
+
+@pytest.mark.parametrize("cls", [ours.HistGradientBoostingRegressor, ours.GradientBoostingRegressor])
+def test_sparse_input_gives_the_model_of_dense_input(cls):
+    draw = np.random.default_rng(0)
+    X = draw.normal(size=(3000, 30)) * (draw.random((3000, 30)) < np.geomspace(0.002, 1, 30))
+    y = X[:, 12:].sum(axis=1) + draw.normal(size=len(X))
+    X[draw.random(X.shape) < 0.002] = np.nan
+    model = cls(n_iter_no_change=3, subsample=0.8, random_state=0)
+    expected = model.fit(X, y).predict(X)
+    np.testing.assert_allclose(model.fit(sparse.csc_array(X), y).predict(sparse.csr_array(X)), expected, atol=1e-9)
+
+
+def test_a_stump_takes_the_best_subset_of_levels():
+    draw = np.random.default_rng(0)
+    levels = draw.integers(8, size=4000)
+    y = draw.normal(size=8)[levels] + draw.normal(0, 0.1, len(levels))
+    frame = pl.DataFrame({"level": [None if level == 3 else f"l{level}" for level in levels]})
+    sides = [(subset >> levels & 1) > 0 for subset in range(1, 128)]
+    least = min(y[left].var() * left.sum() + y[~left].var() * (~left).sum() for left in sides)
+    model = ours.HistGradientBoostingRegressor(max_iter=1, max_leaf_nodes=2, learning_rate=1).fit(frame, y)
+    assert ((model.predict(frame) - y) ** 2).sum() == pytest.approx(least)
+
+
+def squared(y, raw):
+    return raw - y, np.ones_like(raw)
+
+
+def logistic(y, raw):
+    p = expit(raw) if raw.ndim == 1 else softmax(raw, axis=1)
+    return p - (y if raw.ndim == 1 else np.eye(raw.shape[1])[y]), p * (1 - p)
+
+
+@pytest.mark.parametrize("family", ["HistGradientBoosting", "GradientBoosting"])
+@pytest.mark.parametrize("cuts", [None, [0.5], [-1, 1]], ids=str)
+def test_a_users_loss_gives_the_model_and_the_curves_of_the_same_loss_built_in(family, cuts):
+    X, signal = table(gaps=True)
+    cls, function = (
+        (getattr(ours, family + "Classifier"), logistic) if cuts else (getattr(ours, family + "Regressor"), squared)
+    )
+    y, weights = np.digitize(signal, cuts) if cuts else signal + 1000, np.random.default_rng(1).uniform(0.5, 2, len(X))
+    settings = {"n_iter_no_change": 3, "tol": 0, "random_state": 0, "min_samples_leaf": 20} | (
+        {"early_stopping": True} if "Hist" in family else {}
+    )
+    built_in, own = cls(**settings).fit(X, y, weights), cls(loss=function, **settings).fit(X, y, weights)
+    assert len(own.loss_curve_) < 101
+    stages = [
+        list(getattr(each, "staged_decision_function" if cuts else "staged_predict")(X))[:10]
+        for each in (own, built_in)
+    ]
+    np.testing.assert_allclose(*stages, atol=1e-9)
+    for name in ("loss_curve_", "validation_loss_curve_"):
+        expected = getattr(built_in, name)[:10]
+        np.testing.assert_allclose(getattr(own, name)[:10], expected - expected[0], atol=2e-3)
