@@ -6,6 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from briskit._estimator import Estimator
 from briskit._table.cells import Cells, unnamed
 from briskit._table.tables import PandasTable, PolarsTable, as_frame, as_table, is_sparse
 
@@ -13,6 +14,13 @@ from briskit._table.tables import PandasTable, PolarsTable, as_frame, as_table, 
 def as_indexable(X: Any) -> Any:
     """A frame or sparse matrix as it is, and anything else as a 2-D array."""
     return X if is_sparse(X) or as_frame(X) else as_table(X).source
+
+
+def as_given_to(model: Any, X: Any) -> Any:
+    """As scikit-learn has it, another library's model that was fitted on an array gets any frame but pandas' as one."""
+    wants_array = not isinstance(model, Estimator) and hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_")
+    frame = as_frame(X)
+    return np.asarray(X) if wants_array and frame and not isinstance(frame, PandasTable) else as_indexable(X)
 
 
 def cells_of(X: Any, position: int) -> Cells:

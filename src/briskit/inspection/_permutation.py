@@ -19,8 +19,8 @@ from briskit._errors import InputError
 from briskit._parameters import N_JOBS, RANDOM_STATE, number, whole
 from briskit._table.tables import as_frame, as_series
 from briskit.inspection._arguments import check
-from briskit.inspection._editing import as_indexable, editor_of
-from briskit.inspection._views import TreeView, blank_table, view_of
+from briskit.inspection._editing import as_given_to, editor_of
+from briskit.inspection._views import TreeView, altered, blank_table, view_of
 
 # One number, or a dict of them by name.
 Score = Any
@@ -80,7 +80,7 @@ def permutation_importance(
     check(name, "n_jobs", n_jobs, *N_JOBS)
     check(name, "random_state", random_state, *RANDOM_STATE)
     check(name, "max_samples", max_samples, whole(1), number("(0, 1]", ints=False))
-    X = as_indexable(X)
+    X = as_given_to(estimator, X)
     n_rows, n_columns = X.shape
     n_drawn = int(max_samples if isinstance(max_samples, Integral) else max_samples * n_rows)
     if n_rows and not 1 <= n_drawn <= n_rows:
@@ -94,7 +94,10 @@ def permutation_importance(
         X, judge = editor_of(X).rows(rows), judge._replace(y=_take(y, rows), weights=_take(sample_weight, rows))
     shuffles, view = _Shuffles(random, n_drawn, n_repeats), view_of(estimator)
     if view and view.follows_its_trees and _only_predicts(scoring):
-        scores = _scores_by_detours(view, X, judge, shuffles, view.count_threads(n_jobs))
+        unshuffled = judge.score(estimator, X) if n_drawn < n_rows else baseline
+        view, judge = _with_numbered_classes(view, judge, scoring)
+        found = _scores_by_detours(view, X, judge, shuffles, view.count_threads(n_jobs))
+        scores = [found.get(position, [unshuffled] * n_repeats) for position in range(n_columns)]
     else:
         score_column = delayed(_scores_by_predicting)
         scores = Parallel(n_jobs=None if view else n_jobs)(
@@ -135,15 +138,14 @@ def _scores_by_predicting(model: Any, X: Any, position: int, judge: _Judge, shuf
     return [judge.score(model, editor.replaced({position: editor.taken(position, rows)})) for rows in shuffles.donors()]
 
 
-def _scores_by_detours(view: TreeView, X: Any, judge: _Judge, shuffles: _Shuffles, n_threads: int) -> list[list[Score]]:
-    """The table is encoded once, and a shuffled row is walked only from where it leaves its own path."""
+def _scores_by_detours(view: TreeView, X: Any, judge: _Judge, shuffles: _Shuffles, n_threads: int) -> dict[int, list]:
+    """Of the columns that the trees use. A shuffled row is walked only from where it leaves its own path."""
     matrix, trees, positions = view.matrix(X), view.trees(), view.positions(X)
     n_rows, blank = X.shape[0], blank_table(X.shape[0])
-    unshuffled = judge.score(view.model, X)
-    scores: list[list[Score]] = [[unshuffled] * shuffles.n_repeats for _ in range(X.shape[1])]
+    scores: dict[int, list[Score]] = {positions[column]: [] for column in trees.used}
     n_repeats, n_columns = at_once(trees, n_rows, shuffles.n_repeats)
     all_donors = shuffles.donors()
-    for first_repeat in range(0, shuffles.n_repeats, n_repeats):
+    for _ in range(0, shuffles.n_repeats, n_repeats):
         donors = np.column_stack(list(islice(all_donors, n_repeats)))
         for first in range(0, len(trees.used), n_columns):
             columns = trees.used[first : first + n_columns]
@@ -158,9 +160,21 @@ def _scores_by_detours(view: TreeView, X: Any, judge: _Judge, shuffles: _Shuffle
             )
             with config_context(skip_parameter_validation=True):  # the first score has checked them
                 for column, repeats in zip(columns, sums, strict=True):
-                    found = [judge.score(view.answering(each), blank) for each in repeats]
-                    scores[positions[column]][first_repeat : first_repeat + n_repeats] = found
+                    scores[positions[column]] += [judge.score(view.answering(each), blank) for each in repeats]
     return scores
+
+
+def _with_numbered_classes(view: TreeView, judge: _Judge, scoring: Any) -> tuple[TreeView, _Judge]:
+    """Scorers sort text labels again and again, which takes longer than predicting. One given by name knows no label."""
+    names = scoring if isinstance(scoring, list | tuple | set) else [scoring or ""]
+    classes = vars(view.model).get("classes_")
+    if all(isinstance(name, str) for name in names) and isinstance(classes, np.ndarray) and classes.dtype.kind in "OU":
+        labels, codes = np.unique(np.asarray(judge.y), return_inverse=True)
+        if np.array_equal(labels, classes):
+            numbers = np.arange(len(classes))
+            model = altered(view.model, classes_=numbers, _classes=[numbers])
+            return TreeView(model, model), judge._replace(y=codes)
+    return view, judge
 
 
 def _only_predicts(scoring: Any) -> bool:

@@ -135,13 +135,17 @@ class TreeView:
 
     def answering(self, sums: NDArray[np.float64]) -> Any:
         """A copy of the model that answers, whatever table it is given, as if its trees had added up to `sums`."""
-        stand_in = object.__new__(type(self.learner))
-        vars(stand_in).update(vars(self.learner))
         if self.is_boosted:
-            stand_in._raw = lambda X: sums.copy()
-        else:
-            stand_in._mean_values = lambda X: sums / len(getattr(self.learner, "estimators_", [self.learner]))
-        return stand_in
+            return altered(self.learner, _raw=lambda X: sums.copy())
+        n_trees = len(getattr(self.learner, "estimators_", [self.learner]))
+        return altered(self.learner, _mean_values=lambda X: sums / n_trees)
+
+
+def altered(model: Any, **attributes: Any) -> Any:
+    """A shallow copy with some attributes replaced."""
+    copy = object.__new__(type(model))
+    vars(copy).update(vars(model), **attributes)
+    return copy
 
 
 def blank_table(n_rows: int) -> np.ndarray:

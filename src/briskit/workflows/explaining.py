@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from briskit._table import Matrix, Schema
 from briskit._table.tables import as_table
-from briskit.inspection._views import Contributions, TreeView, column_names
+from briskit.inspection._views import Contributions, TreeView, altered, column_names
 from briskit.workflows._features import dense_table
 from briskit.workflows.auto import AutoModel
 
@@ -46,10 +46,8 @@ class AutoView(TreeView):
         return TreeView(self.learner, self.learner).encode(column, spellings)
 
     def answering(self, sums: NDArray[np.float64]) -> Any:
-        stand_in = object.__new__(type(self.model))
         predictor = self.model._selection.predictor._replace(learner=super().answering(sums))
-        vars(stand_in).update(vars(self.model), _answer=predictor.answer)
-        return stand_in
+        return altered(self.model, _answer=predictor.answer)
 
     def contributions(self, X: Any) -> Contributions:
         """With zeros for the columns that were left out."""

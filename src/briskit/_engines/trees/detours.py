@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from briskit._engines.trees.sides import MASK_BITS, add_to_masked, goes_left, going_left
-from briskit._engines.trees.state import FLAG_BITS, Nodes
+from briskit._engines.trees.sides import MASK_BITS, add_to_masked, each_goes_left, goes_left, going_left
+from briskit._engines.trees.state import FLAG_BITS, HAS_MANY_LEVELS, SPLIT, Nodes
 from briskit._engines.trees.used_columns import Narrowed
+from briskit._engines.trees.walking import _fetch
 from briskit._runtime import run_tasks
 from briskit._runtime.jit import inlined, kernel, routine
-from briskit._runtime.lanes import WIDTH, where
-from briskit._runtime.structs import Floats, Int32s, Int64s, Routine, Struct, aligned, call, size, struct_at
+from briskit._runtime.lane_memory import load, pairs_at, store, take
+from briskit._runtime.lanes import WIDTH, bits, count_bits, partitioned, smaller, to_int32, where
+from briskit._runtime.structs import Floats, Int32s, Int64s, Routine, Struct, aligned, call, size, start_of, struct_at
 
 _CELLS_IN_A_RESULT = 1 << 24
 _VECTORS_IN_A_ROW = 1 << 8
@@ -26,6 +28,7 @@ _CELLS_IN_A_BLOCK = 1 << 17
 _MOST_ROWS_IN_A_BLOCK = 1 << 11
 _WALKS_IN_A_BLOCK = 1 << 24  # variants x rows x trees: a fraction of a second, for Ctrl-C
 _WALKS_WORTH_THREADS = 1 << 16
+_WALKERS_IN_A_RUN, _SPLIT_BYTES = 256, SPLIT.itemsize
 # A walker is one word: its node, above that its row, and above that its group.
 _ROW_SHIFT, _GROUP_SHIFT = 32, 48
 _NODE_MASK, _ROW_MASK = (1 << _ROW_SHIFT) - 1, (1 << _GROUP_SHIFT - _ROW_SHIFT) - 1
@@ -50,12 +53,21 @@ class Detours(Struct):
     following: Int64s  # (rows, groups): the variants that are still on the row's own path
     leaves: Int32s
     on_path: Int64s
-    # Detours under way, and those that have ended, each as a walker and its variants.
+    # Detours that are under way, held at a fork, or ended: each is a walker and its variants.
     walkers: Int64s
     variants: Int64s
     n_walkers: int
+    held: Int64s
+    held_variants: Int64s
     ended: Int64s
     ended_variants: Int64s
+    n_ended: int
+    # For a run of walkers: the address of each one's node, the node's two words, its column, and the row's cell there.
+    addresses: Int64s
+    thresholds: Int64s
+    links: Int64s
+    columns: Int32s
+    cells: Int32s
 
     walk_rows: Routine
     walk_detours: Routine
@@ -105,8 +117,11 @@ def sums_of_variants(
         job.totals = aligned(block_rows * n_channels * n_groups * width, np.float64)
         job.following = np.empty(block_rows * n_groups, np.int64)
         job.leaves, job.on_path = np.empty(block_rows, np.int32), np.empty(block_rows, np.int64)
-        most_detours = block_rows * n_groups * n_variants + 1  # no two share a variant
-        job.walkers, job.variants, job.ended, job.ended_variants = np.empty((4, most_detours), np.int64)
+        most_detours = block_rows * n_groups * n_variants + WIDTH  # no two share a variant
+        lists = np.empty((6, most_detours), np.int64)
+        job.walkers, job.variants, job.held, job.held_variants, job.ended, job.ended_variants = lists
+        job.addresses, job.thresholds, job.links = aligned(3 * _WALKERS_IN_A_RUN, np.int64).reshape(3, -1)
+        job.columns, job.cells = aligned(2 * _WALKERS_IN_A_RUN, np.int32).reshape(2, -1)
         job.walk_rows, job.walk_detours = walk_rows, walk_detours
         return job
 
@@ -133,13 +148,15 @@ def add_trees(job: Detours) -> None:
     for tree in range(size(job.trees)):
         nodes = struct_at(job.trees, tree, job.like)
         starts, channels, values = nodes.value_starts, nodes.value_channels, nodes.values
+        _fetch(nodes, job.n_rows * 2 * n_groups)
         call(job.walk_rows, job, tree)
         for row in range(job.n_rows):
             for at in range(starts[job.leaves[row]], starts[job.leaves[row] + 1]):
                 first, value = (row * n_channels + channels[at]) * n_groups, values[at]
                 for group in range(n_groups):
                     add_to_masked(totals, (first + group) * width, n_vectors, following[row * n_groups + group], value)
-        for i in range(call(job.walk_detours, job, tree)):
+        call(job.walk_detours, job, tree)
+        for i in range(job.n_ended):
             leaf, row, group = _unpacked(job.ended[i])
             for at in range(starts[leaf], starts[leaf + 1]):
                 first = (row * n_channels + channels[at]) * n_groups
@@ -184,25 +201,70 @@ def walk_rows(job: Detours, tree: int) -> int:
 
 @routine
 def walk_detours(job: Detours, tree: int) -> int:
-    """Take each detour to its leaf, and return how many have ended."""
-    nodes, rows, n_columns, group_of = struct_at(job.trees, tree, job.like), job.rows, job.n_columns, job.group_of
-    walkers, variants, ended, ended_variants = job.walkers, job.variants, job.ended, job.ended_variants
-    n_moving, n_ended = job.n_walkers, 0
-    while n_moving:
-        i, n_before, n_moving = 0, n_moving, 0
-        while i < n_before:
-            walker, mask = walkers[i], variants[i]
-            node, row, group = _unpacked(walker)
-            column, right = nodes.splits[node].column >> FLAG_BITS, nodes.splits[node].right
-            is_left = goes_left(nodes, node, rows[row * n_columns + column])
-            if where(right, group_of[column], -1) == group:
-                first = row * job.row_stride + job.substitutes_of[column]
-                left = going_left(nodes, node, job.substitutes, first, job.n_vectors) & mask
-                is_left = left != 0
-                walkers[n_before], variants[n_before] = walker + right, mask ^ left
-                n_before += is_left & (left != mask)
-                mask = where(is_left, left, mask)
-            walkers[n_moving], variants[n_moving] = walker + where(is_left, 1, right), mask
-            ended[n_ended], ended_variants[n_ended] = walker, mask
-            i, n_moving, n_ended = i + 1, n_moving + (right > 0), n_ended + (right == 0)
-    return n_ended
+    """Take each detour to its leaf."""
+    nodes, job.n_ended = struct_at(job.trees, tree, job.like), 0
+    while job.n_walkers:
+        _fork(job, nodes, _step(job, nodes))
+    return 0
+
+
+@inlined
+def _step(job: Detours, nodes: Nodes) -> int:
+    """Move the detours one node on, eight at a time and with no branch.
+
+    Those at a leaf go to `ended`. Those whose variants may part, and the rare ones at a split on many levels, are held
+    for `_fork`; their number is returned.
+    """
+    walkers, variants, n_walkers = job.walkers, job.variants, job.n_walkers
+    addresses, thresholds, links, columns, cells = job.addresses, job.thresholds, job.links, job.columns, job.cells
+    store(walkers, n_walkers, walkers[0])  # lanes past the end walk along with the first
+    n_moving, n_held, n_ended = 0, 0, job.n_ended
+    for first in range(0, n_walkers, _WALKERS_IN_A_RUN):
+        run = range(0, smaller(_WALKERS_IN_A_RUN, n_walkers - first), WIDTH)
+        for i in run:
+            store(addresses, i, (load(walkers, first + i) & _NODE_MASK) * _SPLIT_BYTES + start_of(nodes.splits))
+        for i in run:
+            threshold, link = pairs_at(addresses, i)
+            column, row = to_int32(link) >> FLAG_BITS, to_int32(load(walkers, first + i) >> _ROW_SHIFT) & _ROW_MASK
+            store(thresholds, i, threshold)
+            store(links, i, link)
+            store(columns, i, column)
+            store(cells, i, row * job.n_columns + column)
+        for i in run:
+            walker, mask, link = load(walkers, first + i), load(variants, first + i), load(links, i)
+            is_left = each_goes_left(load(thresholds, i), link, take(job.rows, cells, i, 1))
+            is_own = take(job.group_of, columns, i, 1) == to_int32(walker >> _GROUP_SHIFT)
+            present = (1 << smaller(n_walkers - first - i, WIDTH)) - 1
+            inner = bits(link >> 32 > 0) & present
+            held = bits(is_own | (link & HAS_MANY_LEVELS > 0)) & inner
+            n_ended = _keep(job.ended, job.ended_variants, n_ended, walker, mask, present ^ inner)
+            n_held = _keep(job.held, job.held_variants, n_held, walker, mask, held)
+            n_moving = _keep(walkers, variants, n_moving, walker + where(is_left, 1, link >> 32), mask, inner ^ held)
+    job.n_walkers, job.n_ended = n_moving, n_ended
+    return n_held
+
+
+@inlined
+def _keep(walkers: Any, variants: Any, count: int, walker: Any, mask: Any, lanes: int) -> int:
+    store(walkers, count, partitioned(walker, lanes))
+    store(variants, count, partitioned(mask, lanes))
+    return count + count_bits(lanes)
+
+
+@inlined
+def _fork(job: Detours, nodes: Nodes, n_held: int) -> None:
+    walkers, variants, n_walkers = job.walkers, job.variants, job.n_walkers
+    for i in range(n_held):
+        walker, mask = job.held[i], job.held_variants[i]
+        node, row, group = _unpacked(walker)
+        column = nodes.splits[node].column >> FLAG_BITS
+        if job.group_of[column] == group:
+            first = row * job.row_stride + job.substitutes_of[column]
+            left = going_left(nodes, node, job.substitutes, first, job.n_vectors) & mask
+        else:
+            left = -goes_left(nodes, node, job.rows[row * job.n_columns + column]) & mask
+        walkers[n_walkers], variants[n_walkers] = walker + 1, left
+        n_walkers += left != 0
+        walkers[n_walkers], variants[n_walkers] = walker + nodes.splits[node].right, mask ^ left
+        n_walkers += left != mask
+    job.n_walkers = n_walkers

@@ -5,7 +5,7 @@ from typing import Any
 from briskit._engines.trees.state import GAPS_GO_LEFT, HAS_MANY_LEVELS, IS_CATEGORICAL, Nodes
 from briskit._runtime.jit import inlined
 from briskit._runtime.lane_memory import load, store
-from briskit._runtime.lanes import WIDTH, bits, float_bits, int64_lanes, mask_of, to_int32, to_int64, where
+from briskit._runtime.lanes import WIDTH, bits, bits_as_float, float_bits, int64_lanes, mask_of, to_int32, to_int64, where
 
 MASK_BITS = 64
 
@@ -18,6 +18,14 @@ def goes_left(nodes: Nodes, node: int, value: float) -> int:
     is_listed = _is_listed(nodes, node, level) if flags & HAS_MANY_LEVELS else float_bits(threshold) >> (level & 63) & 1
     left = where(flags & IS_CATEGORICAL, is_listed, value <= threshold)
     return where(value == value, left, flags & GAPS_GO_LEFT)
+
+
+@inlined
+def each_goes_left(thresholds: Any, flags: Any, values: Any) -> Any:
+    """For eight values at eight splits, of which none is on many levels. The thresholds come as their bits."""
+    is_listed = thresholds >> (to_int64(to_int32(values)) & 63) & 1 > 0
+    left = where(flags & IS_CATEGORICAL > 0, is_listed, values <= bits_as_float(thresholds))
+    return where(values == values, left, flags & GAPS_GO_LEFT > 0)
 
 
 @inlined
