@@ -68,7 +68,7 @@ def test_values_are_the_shapley_values_and_add_up(model, n_classes, method):
 
 
 def test_the_table_of_these_tests_has_splits_on_many_levels():
-    [tree] = DecisionTreeRegressor(max_depth=7).fit(*flats(1000))._predictor().trees
+    [tree] = DecisionTreeRegressor(max_depth=7).fit(*flats())._predictor().trees
     assert (tree.splits["column"] & HAS_MANY_LEVELS).any()
 
 

@@ -24,7 +24,7 @@ def reason_columns(model: Any, batch: pl.DataFrame, answers: np.ndarray) -> dict
     sizes, rows = np.abs(effects), np.arange(len(effects))
     noise = _ROUNDING_NOISE * sizes.max(axis=1)
     if not sizes.any():
-        warnings.warn("The model gives every row the same answer, so there are no reasons to give.", stacklevel=1)
+        warnings.warn("No column moves this model's predictions, so there are no reasons to give.", stacklevel=1)
 
     in_file = _positions_in(table, why.columns, by_name=bool(input_names(model)))
     names, columns = pl.Series(batch.columns), {}

@@ -27,8 +27,9 @@ from briskit._runtime.structs import aligned
 _SCRATCH_CELLS = 1 << 21  # of each thread, unless eight rows need more
 _CELLS_IN_A_BLOCK = 1 << 16
 # A step is one point, node, channel and vector of rows: about a nanosecond.
-_STEPS_WORTH_THREADS = 1 << 18
-_STEPS_IN_A_BLOCK = 1 << 22
+_STEPS_FOR_A_NODE = 4
+_STEPS_WORTH_THREADS = 1 << 19
+_STEPS_IN_A_BLOCK = 1 << 23
 _STEPS_TO_WAIT_FOR = 1 << 26  # past this, a block must listen for Ctrl-C
 
 _explainers: WeakKeyDictionary[Predictor, "Explainer"] = WeakKeyDictionary()
@@ -66,7 +67,7 @@ class Explainer:
         self._points, self._weights = np.hstack([*rules, np.ones((2, WIDTH))])  # whole vectors are read
 
         n_channels = outlines["end_channel"] - outlines["first_channel"]
-        self._steps = int((model.n_nodes * outlines["n_points"] * n_channels).sum()) + 1
+        self._steps = int((model.n_nodes * (outlines["n_points"] * n_channels + _STEPS_FOR_A_NODE)).sum())
         self._depth = int(outlines["depth"].max())
         stack = (self._depth + 1) * WIDTH * WIDTH
         self._channels_at_once = max(1, min(int(n_channels.max()), MOST_CHANNELS_AT_ONCE, _SCRATCH_CELLS // stack))
@@ -114,6 +115,7 @@ class Explainer:
     def _explain(self, sweep: Sweep, X: Any, rows: slice, result: NDArray[np.float64]) -> None:
         part = result[rows]
         sweep.rows, sweep.result, sweep.n_all_columns = self._model.block(X, rows), part, X.shape[1]
+        sweep.sweep_tree = soft_splits.sweep_for_row if len(part) == 1 else soft_splits.sweep_for_tile
         soft_splits.explain_rows(sweep, len(part))
         del sweep.rows, sweep.result
         if self._is_pair:
@@ -150,7 +152,6 @@ class Explainer:
             subtrees=np.zeros(n_places, SUBTREE),
             expected=aligned(first_tile + n_places * self._channels_at_once * tile * WIDTH, np.float64),
             first_tile=first_tile,
-            sweep_tree=soft_splits.sweep_tree,
         )
 
 

@@ -19,11 +19,11 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from briskit._engines.trees.sides import going_left, left_share
+from briskit._engines.trees.sides import goes_left, going_left, left_share
 from briskit._engines.trees.state import FLAG_BITS, Nodes
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, store
-from briskit._runtime.lanes import WIDTH, float_lanes, larger, lowest_bit, mask_of, smaller, where
+from briskit._runtime.lanes import WIDTH, float_lanes, lane_numbers, lane_of, larger, lowest_bit, mask_of, smaller, where
 from briskit._runtime.structs import Floats, Int32s, Int64s, Routine, Struct, call, is_set, size, struct_at
 
 MOST_CHANNELS_AT_ONCE = 32
@@ -147,20 +147,41 @@ def explain_rows(sweep: Sweep, n_rows: int) -> None:
 
 
 @routine
-def sweep_tree(sweep: Sweep, tree: int) -> int:
+def sweep_for_tile(sweep: Sweep, tree: int) -> int:
+    return _sweep_tree(sweep, tree, False)
+
+
+@routine
+def sweep_for_row(sweep: Sweep, tree: int) -> int:
+    """A row alone has the points in its lanes. The arithmetic is the same, and so are the bits."""
+    return _sweep_tree(sweep, tree, True)
+
+
+@inlined
+def _sweep_tree(sweep: Sweep, tree: int, is_alone: bool) -> int:
     """Add the tree's part to `effects`, taking the nodes in their preorder. Returns 1 if told to stop."""
     nodes, path = struct_at(sweep.trees, tree, sweep.like), sweep.path
+    length = WIDTH if is_alone else sweep.n_vectors * sweep.n_points * WIDTH  # of a node's reach or expected values
+    t = load(sweep.points, sweep.first_point)
+    weights = where(lane_numbers() < sweep.n_points, load(sweep.weights, sweep.first_point), 0.0)
+    for at in range(0, length, WIDTH):
+        store(sweep.reach, at, 1.0)
     depth = n_waiting = 0
     for node in range(nodes.n_nodes):
         if nodes.splits[node].right:
-            _go_down(sweep, nodes, node, depth)
+            _enter(sweep, nodes, node, depth, is_alone)
+            inverse = 1.0 / (t + (1.0 - t) * path[depth].cover)
+            store(sweep.known, depth * WIDTH, t * inverse)
+            store(sweep.slopes, depth * WIDTH, weights * path[depth].cover * inverse * inverse)
+            if depth:
+                _pass_reach_down(sweep, depth - 1, length, is_alone)
             depth += 1
             continue
         _hold_leaf(sweep, nodes, node, n_waiting)
         n_waiting += 1
         while depth and path[depth - 1].has_turned:
             depth, n_waiting = depth - 1, n_waiting - 1
-            _come_up(sweep, depth, n_waiting - 1)
+            _come_up(sweep, depth, n_waiting - 1, length, is_alone)
         if depth:
             step = path[depth - 1]
             step.has_turned, step.share, step.taking = True, 1 - step.share, ~step.taking
@@ -170,44 +191,37 @@ def sweep_tree(sweep: Sweep, tree: int) -> int:
 
 
 @inlined
+def _enter(sweep: Sweep, nodes: Nodes, node: int, depth: int, is_alone: bool) -> None:
+    """Put a split on the path, heading left."""
+    step, column = sweep.path[depth], nodes.splits[node].column >> FLAG_BITS
+    step.column, step.earlier, step.share = column, sweep.latest[column], left_share(nodes, node)
+    step.has_turned, sweep.latest[column] = False, depth
+    if is_alone:
+        step.taking = -goes_left(nodes, node, sweep.cells[column * WIDTH])
+    else:
+        step.taking = going_left(nodes, node, sweep.cells, column * sweep.n_vectors * WIDTH, sweep.n_vectors)
+    earlier, is_first = sweep.path[larger(step.earlier, 0)], step.earlier < 0
+    step.cover = where(is_first, 1.0, earlier.cover * earlier.share)
+    step.following = where(is_first, -1, earlier.following & earlier.taking)
+
+
+@inlined
 def _pull(following: int, taking: int, share: float, vector: int) -> Any:
     pull = where(mask_of(taking >> vector * WIDTH), 1 - share, -share)
     return where(mask_of(following >> vector * WIDTH), pull, 0.0)
 
 
 @inlined
-def _go_down(sweep: Sweep, nodes: Nodes, node: int, depth: int) -> None:
-    """Put a split on the path, heading left, and work out its reach from its parent's."""
-    n_vectors, n_points, known, reach = sweep.n_vectors, sweep.n_points, sweep.known, sweep.reach
-    step, column = sweep.path[depth], nodes.splits[node].column >> FLAG_BITS
-    step.column, step.earlier, step.has_turned, step.share = (
-        column,
-        sweep.latest[column],
-        False,
-        left_share(nodes, node),
-    )
-    step.taking = going_left(nodes, node, sweep.cells, column * n_vectors * WIDTH, n_vectors)
-    earlier, is_first = sweep.path[larger(step.earlier, 0)], step.earlier < 0
-    step.cover = where(is_first, 1.0, earlier.cover * earlier.share)
-    step.following = where(is_first, -1, earlier.following & earlier.taking)
-    sweep.latest[column] = depth
-
-    t = load(sweep.points, sweep.first_point)
-    inverse = 1.0 / (t + (1.0 - t) * step.cover)
-    store(known, depth * WIDTH, t * inverse)
-    store(sweep.slopes, depth * WIDTH, load(sweep.weights, sweep.first_point) * step.cover * inverse * inverse)
-
-    length = n_vectors * n_points * WIDTH
-    if not depth:
-        for at in range(0, length, WIDTH):
-            store(reach, at, 1.0)
+def _pass_reach_down(sweep: Sweep, depth: int, length: int, is_alone: bool) -> None:
+    step, known, reach, n_points, at = sweep.path[depth], sweep.known, sweep.reach, sweep.n_points, depth * length
+    following, taking, share = step.following, step.taking, step.share
+    if is_alone:
+        store(reach, at + length, load(reach, at) * (share + _pull(following, taking, share, 0) * load(known, at)))
         return
-    parent, at = sweep.path[depth - 1], depth * length
-    following, taking, share = parent.following, parent.taking, parent.share
-    for vector in range(n_vectors):
+    for vector in range(sweep.n_vectors):
         pull = _pull(following, taking, share, vector)
-        for point in range((depth - 1) * WIDTH, (depth - 1) * WIDTH + n_points):
-            store(reach, at, load(reach, at - length) * (share + pull * known[point]))
+        for point in range(depth * WIDTH, depth * WIDTH + n_points):
+            store(reach, at + length, load(reach, at) * (share + pull * known[point]))
             at += WIDTH
 
 
@@ -232,11 +246,11 @@ def _expected_at(sweep: Sweep, place: int, channel: int, length: int) -> tuple[i
 
 
 @inlined
-def _come_up(sweep: Sweep, depth: int, place: int) -> None:
+def _come_up(sweep: Sweep, depth: int, place: int, length: int, is_alone: bool) -> None:
     """Credit a split's column, and merge its children, which wait at `place` and the next, into one subtree."""
     n_vectors, n_points, known, slopes = sweep.n_vectors, sweep.n_points, sweep.known, sweep.slopes
     step, reach, expected, effects = sweep.path[depth], sweep.reach, sweep.expected, sweep.effects
-    following, taking, share, length = step.following, step.taking, step.share, n_vectors * n_points * WIDTH
+    following, taking, share = step.following, step.taking, step.share
     channels = waiting = sweep.subtrees[place].channels | sweep.subtrees[place + 1].channels
     while waiting:
         channel, waiting = lowest_bit(waiting), waiting & (waiting - 1)
@@ -244,13 +258,22 @@ def _come_up(sweep: Sweep, depth: int, place: int) -> None:
         right_at, right_stride = _expected_at(sweep, place + 1, channel, length)
         merged_at, reach_at = sweep.first_tile + (place * sweep.channels_at_once + channel) * length, depth * length
         effect_at = (step.column * sweep.n_channels + sweep.first_channel + channel) * n_vectors * WIDTH
+        if is_alone:
+            pull, left = _pull(following, taking, share, 0), load(expected, left_at)
+            difference = load(expected, right_at) - left
+            store(expected, merged_at, left + (share + pull * load(known, reach_at)) * difference)
+            terms, total = load(reach, reach_at) * load(slopes, reach_at) * difference, 0.0
+            for point in range(WIDTH):
+                total += lane_of(terms, point)
+            effects[effect_at] += lane_of(pull, 0) * total
+            continue
         for vector in range(n_vectors):
             pull, integral = _pull(following, taking, share, vector), float_lanes(0.0)
             for point in range(depth * WIDTH, depth * WIDTH + n_points):
                 left = load(expected, left_at)
                 difference = load(expected, right_at) - left
-                integral += load(reach, reach_at) * slopes[point] * difference
                 store(expected, merged_at, left + (share + pull * known[point]) * difference)
+                integral += load(reach, reach_at) * slopes[point] * difference
                 left_at, right_at = left_at + left_stride, right_at + right_stride
                 merged_at, reach_at = merged_at + WIDTH, reach_at + WIDTH
             store(effects, effect_at, load(effects, effect_at) + pull * integral)

@@ -38,7 +38,8 @@ def compilations() -> list[Callable[[], None]]:
 
     def inspect() -> None:
         predictor = Predictor(grow_forest(Training(X, numbers, quantities), Recipe(Loss.SQUARED_ERROR, 2), [0], 1))
-        Explainer(predictor, is_mean=True, is_pair=False).effects(X, n_jobs=1)
+        for rows in (X, X[:1]):
+            Explainer(predictor, is_mean=True, is_pair=False).effects(rows, n_jobs=1)
         sums_of_variants(Narrowed(predictor), X, np.zeros(1), y, 1, lambda rows: X[rows, :, None], 1)
         expected_sums(Narrowed(predictor), np.arange(2), X, 1)
 
