@@ -46,16 +46,6 @@ def test_binned_trees_are_those_of_scikit_learn(loss, settings):
     np.testing.assert_allclose(raw_of(one, X), raw_of(other, X), atol=1e-6)  # their gradients are float32
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_monotonic_trees_fit_as_well_as_those_of_scikit_learn(seed):
-    """Theirs differ, since they only approximate the gain of a step that a bound has cut."""
-    X, y = table(3000, seed, gaps=True)
-    one, other = (
-        each.HistGradientBoostingRegressor(max_iter=10, monotonic_cst=[1, 0, -1, 0, 0]) for each in (ours, theirs)
-    )
-    assert one.fit(X, y).score(X, y) >= other.fit(X, y).score(X, y)
-
-
 def test_many_classes_take_friedmans_share_of_scikit_learns_steps():
     X, signal = table()
     y, weights = np.digitize(signal, [-1, 0, 1]), np.random.default_rng(1).uniform(0.5, 2, len(X))
@@ -85,31 +75,32 @@ def test_exact_boosting_is_that_of_scikit_learn(loss, settings):
     np.testing.assert_allclose(one.estimators_[3, -1].predict(X), other.estimators_[3, -1].predict(X), atol=1e-9)
 
 
-def best_split(X, gradients, hessians, rows, fewest):
-    best = (1e-9, None)
-    for values in X[rows].T:
-        for value in np.unique(values[~np.isnan(values)]):
-            for left in (values <= value, ~(values > value)):
-                if fewest <= left.sum() <= len(rows) - fewest:
-                    scores = [
-                        gradients[part].sum() ** 2 / (hessians[part].sum() + 1)
-                        for part in (rows[left], rows[~left], rows)
-                    ]
-                    best = max(best, (scores[0] + scores[1] - scores[2], left), key=lambda pair: pair[0])
-    return best
+def naive_steps(X, gradients, hessians, directions, fewest):
+    """One tree of five leaves with an L2 penalty of 1. A leaf is its rows and the bounds on its step."""
 
+    def step(rows, bounds):
+        return np.clip(-gradients[rows].sum() / (hessians[rows].sum() + 1), *bounds)
 
-def naive_steps(X, gradients, hessians, n_leaves, fewest):
-    leaves, steps = [np.arange(len(X))], np.zeros(len(X))
-    while len(leaves) < n_leaves:
-        splits = [best_split(X, gradients, hessians, rows, fewest) for rows in leaves]
-        chosen = int(np.argmax([gain for gain, _ in splits]))
-        if (left := splits[chosen][1]) is None:
-            break
-        rows = leaves.pop(chosen)
-        leaves += [rows[left], rows[~left]]
-    for rows in leaves:
-        steps[rows] = -gradients[rows].sum() / (hessians[rows].sum() + 1)
+    def loss(rows, bounds):
+        return gradients[rows].sum() * step(rows, bounds) + (hessians[rows].sum() + 1) * step(rows, bounds) ** 2 / 2
+
+    def splits(rows, bounds):
+        for values, direction in zip(X[rows].T, directions, strict=True):
+            for left in (side for cut in np.unique(values) for side in (values <= cut, ~(values > cut))):
+                sides = rows[left], rows[~left]
+                steps = [step(side, bounds) for side in sides]
+                if min(map(len, sides)) >= fewest and direction * (steps[1] - steps[0]) >= 0:
+                    halves = [(bounds[0], np.mean(steps)), (np.mean(steps), bounds[1])]
+                    children = list(zip(sides, halves[::direction] if direction else [bounds] * 2, strict=True))
+                    yield loss(rows, bounds) - sum(loss(side, bounds) for side in sides), children
+
+    leaves, steps = [(np.arange(len(X)), (-10, 10))], np.zeros(len(X))
+    for _ in range(4):
+        found = [(gain, at, children) for at, leaf in enumerate(leaves) for gain, children in splits(*leaf) if gain > 1e-9]
+        if found:
+            _, at, leaves[at : at + 1] = max(found, key=lambda split: split[0])
+    for rows, bounds in leaves:
+        steps[rows] = step(rows, bounds)
     return steps
 
 
@@ -120,12 +111,13 @@ def test_binned_trees_are_those_of_a_plain_search_on_any_shape_of_table(seed):
     X = draw.integers(-2, 3, (n_rows, n_columns)) * (draw.random((n_rows, n_columns)) < 0.7).astype(float)
     y, weights = X[:, -1] + draw.normal(size=n_rows) > 0, draw.uniform(0.1, 3, n_rows)
     X[draw.random(X.shape) < seed % 3 * 0.1] = np.nan
+    directions = draw.integers(-1, 2, n_columns) * (seed % 2)
     raw = np.full(n_rows, np.log(weights[y].sum() / weights[~y].sum()))
     for _ in range(2):
         p = expit(raw)
-        raw += 0.1 * naive_steps(X, weights * (p - y), weights * p * (1 - p), 4, fewest)
+        raw += 0.1 * naive_steps(X, weights * (p - y), weights * p * (1 - p), directions, fewest)
     model = ours.HistGradientBoostingClassifier(
-        max_iter=2, max_leaf_nodes=4, min_samples_leaf=fewest, l2_regularization=1
+        max_iter=2, max_leaf_nodes=5, min_samples_leaf=fewest, monotonic_cst=directions, l2_regularization=1
     )
     for given in (X, np.asfortranarray(X, np.float32), sparse.csr_array(X)):
         np.testing.assert_allclose(model.fit(given, y, weights).decision_function(X), raw, atol=1e-10)
