@@ -181,7 +181,7 @@ def boost(table: Table, peers: Iterable[str] = BOOSTERS, **options: Any) -> Work
 
 _BOOSTED = [boost(table) for table in ROUNDS]
 _FROM_STRINGS = [boost(table, form="strings") for table in MIXED]
-_BOOSTED_INPUTS = _FROM_STRINGS + [boost(table, [LIGHTGBM, XGBOOST]) for table in SPARSE]
+_BOOSTED_INPUTS = _FROM_STRINGS + [boost(table, [LIGHTGBM, XGBOOST], max_iter=20) for table in SPARSE]
 _BOOSTED_SMALL = [boost(table, rows=300) for table in (MEDIUM, Generated(5000, 500, classes=2), *WITH_TEXT, LETTER)]
 _BESIDE_LIGHTGBM = [boost(table, [LIGHTGBM]) for table in ROUNDS]
 _LOSSES = [boost(table, [LIGHTGBM], seeds=rounds.seeds) for table, rounds in ROUNDS.items()]
