@@ -86,7 +86,7 @@ def naive_steps(X, gradients, hessians, directions, fewest):
 
     def splits(rows, bounds):
         for values, direction in zip(X[rows].T, directions, strict=True):
-            for left in (side for cut in np.unique(values) for side in (values <= cut, ~(values > cut))):
+            for left in (side for cut in [-np.inf, *np.unique(values)] for side in (values <= cut, ~(values > cut))):
                 sides = rows[left], rows[~left]
                 steps = [step(side, bounds) for side in sides]
                 if min(map(len, sides)) >= fewest and direction * (steps[1] - steps[0]) >= 0:
@@ -96,7 +96,9 @@ def naive_steps(X, gradients, hessians, directions, fewest):
 
     leaves, steps = [(np.arange(len(X)), (-10, 10))], np.zeros(len(X))
     for _ in range(4):
-        found = [(gain, at, children) for at, leaf in enumerate(leaves) for gain, children in splits(*leaf) if gain > 1e-9]
+        found = [
+            (gain, at, children) for at, leaf in enumerate(leaves) for gain, children in splits(*leaf) if gain > 1e-9
+        ]
         if found:
             _, at, leaves[at : at + 1] = max(found, key=lambda split: split[0])
     for rows, bounds in leaves:

@@ -83,8 +83,8 @@ class BinnedBoosting(Boosting):
 
         Early stopping watches `X_val` and `y_val` if they are given, and otherwise holds out some rows of `X`.
         """
-        draft, examples = self._drafted(X, y, sample_weight)
-        split, is_given = Split.of(examples, X), X_val is not None or y_val is not None
+        draft, split = self._drafted(X, y, sample_weight)
+        is_given = X_val is not None or y_val is not None
         is_large = split.examples.X.shape[0] > _ROWS_WORTH_STOPPING
         draft.do_early_stopping_ = is_given or is_large if self.early_stopping == "auto" else bool(self.early_stopping)
         if is_given:
@@ -93,7 +93,7 @@ class BinnedBoosting(Boosting):
             labelled = self._read_targets(y_val)
             if labelled[0].y.shape[1] > 1:
                 raise InputError("y_val should be a 1d array, like y.")
-            given = read_examples(type(self).__name__, X_val, labelled, sample_weight_val, None, examples.schema)
+            given = read_examples(type(self).__name__, X_val, labelled, sample_weight_val, None, draft._schema)
             split.add_held_out(given, X_val)
         elif draft.do_early_stopping_ and self.validation_fraction is not None:
             split.hold_out(self.validation_fraction, draft._seed)
@@ -125,7 +125,9 @@ class BinnedBoosting(Boosting):
             allowed_sets=None if is_named or self.interaction_cst is None else self._allowed_sets(),
         )
         n_threads = count_threads(self.n_jobs)
-        return BinnedGrower(split.examples.X, self._schema.n_levels, objective, recipe, steps, self._seed, n_threads)
+        return BinnedGrower(
+            split.give_up_table(), self._schema.n_levels, objective, recipe, steps, self._seed, n_threads
+        )
 
     def _allowed_sets(self) -> NDArray[np.bool_]:
         """As (sets, columns). The columns that no set lists form one more."""

@@ -100,7 +100,7 @@ class Boosting(Estimator):
         """Choose the raw prediction before any tree."""
         self._baseline = objective.best_constant()
 
-    def _drafted(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Examples]:
+    def _drafted(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Split]:
         """A copy to fit, so that a fit which fails or is interrupted leaves this model as it was."""
         self._check_parameters()
         self._refuse_lost_callables()
@@ -129,26 +129,17 @@ class Boosting(Estimator):
         else:
             draft._seed, draft._initial = int(check_random_state(self.random_state).randint(MOST_SEEDS)), None
             draft._adopt(examples.schema, examples.classes, [], {name: [] for name in self._curve_names})
-        return draft, examples
+        return draft, Split.of(examples, X)
 
     def _boost(self, split: Split, monitor: Callable[[int, Objective], Any] | None = None) -> None:
         """Add rounds to this draft until it has as many as were asked for, or should stop."""
-        examples, n_rounds = split.examples, getattr(self, self._rounds_parameter)
-        loss, self._link = self._loss_and_link(examples)
-        self._refuse_beyond_limits(examples, loss)
-        steps = Steps.of(
-            loss,
-            float(self.learning_rate),
-            self._most_log_change,
-            float(self.l2_regularization),
-            examples.directions(self.monotonic_cst),
-        )
-        objective = Objective(loss, examples.targets.y[:, 0], examples.weights, split.is_held_out, self.subsample)
+        n_rounds = getattr(self, self._rounds_parameter)
+        objective, steps = self._objective_and_steps(split)
         if not self._trees:
             self._begin(split, objective)
         objective.raw.T[:] = self._raw_of_split(split)
         judge, curves, offsets = self._judge(split, objective), self._curves, Losses(0.0, 0.0, 0.0, 0.0)
-        if isinstance(loss, UsersLoss) and self._trees:  # of such a loss only the changes are known
+        if isinstance(objective.loss, UsersLoss) and self._trees:  # of such a loss only the changes are known
             training, held_out = curves["loss_curve_"][-1], (curves["validation_loss_curve_"] or [0.0])[-1]
             offsets = Losses(training, training, training, held_out)
 
@@ -171,6 +162,16 @@ class Boosting(Estimator):
                     break
         report_progress("Boosting", n_rounds, n_rounds)
         self._publish()
+
+    def _objective_and_steps(self, split: Split) -> tuple[Objective, Steps]:
+        examples = split.examples
+        loss, self._link = self._loss_and_link(examples)
+        self._refuse_beyond_limits(examples, loss)
+        directions, l2 = examples.directions(self.monotonic_cst), float(self.l2_regularization)
+        return (
+            Objective(loss, examples.targets.y[:, 0], examples.weights, split.is_held_out, self.subsample),
+            Steps.of(loss, float(self.learning_rate), self._most_log_change, l2, directions),
+        )
 
     def _tell_of_round(self, losses: Losses, n_rounds: int) -> None:
         if 0 < (done := self._n_rounds) < n_rounds:

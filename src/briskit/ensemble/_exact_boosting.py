@@ -68,8 +68,7 @@ class ExactBoosting(Boosting):
 
         After each round, `monitor(round, model so far, {"raw_predictions": ...})` may return True to stop.
         """
-        draft, examples = self._drafted(X, y, sample_weight)
-        split = Split.of(examples, X)
+        draft, split = self._drafted(X, y, sample_weight)
         if self.n_iter_no_change is not None:
             split.hold_out(self.validation_fraction, draft._seed)
         draft._boost(

@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing, indexable  # both are in scikit-learn'
 
 from briskit._engines.trees.recipe import Targets
 from briskit._errors import InputError
+from briskit._table import Matrix
 from briskit.tree._examples import Examples
 
 
@@ -70,6 +71,11 @@ class Split:
             X=X, targets=Targets(np.vstack([own.targets.y, y]), own.targets.n_classes), weights=weights
         )
         self.is_held_out, self.X_val = np.arange(X.shape[0]) >= own.X.shape[0], X_val
+
+    def give_up_table(self) -> Matrix:
+        """So that a matrix which was made for this fit is freed once it is binned."""
+        X, self.examples = self.examples.X, self.examples._replace(X=None)
+        return X
 
     def users_table(self, rows: NDArray[np.intp]) -> Any:
         """These rows of `examples`, in order, as the user gave them. They are all from `X`, or are all of `X_val`."""

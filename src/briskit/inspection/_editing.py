@@ -18,7 +18,11 @@ def as_indexable(X: Any) -> Any:
 
 def as_given_to(model: Any, X: Any) -> Any:
     """As scikit-learn has it, another library's model that was fitted on an array gets any frame but pandas' as one."""
-    wants_array = not isinstance(model, Estimator) and hasattr(model, "n_features_in_") and not hasattr(model, "feature_names_in_")
+    wants_array = (
+        not isinstance(model, Estimator)
+        and hasattr(model, "n_features_in_")
+        and not hasattr(model, "feature_names_in_")
+    )
     frame = as_frame(X)
     return np.asarray(X) if wants_array and frame and not isinstance(frame, PandasTable) else as_indexable(X)
 

@@ -22,6 +22,7 @@ from briskit._runtime.structs import aligned
 
 _UNLIMITED = 2**40
 _ROWS_IN_A_SHARD = 1 << 15
+_BLOCKS_IN_A_TURN, _MOST_TURNS = 16, 8
 _MOST_RANGES = 1 << 20  # shards x leaves
 _ADDITIONS_FOR_A_THREAD = 40_000  # in one pass over the table
 _ADDITIONS_FOR_A_CREW = 4_000_000  # from here on, sharing one tree is about as efficient as growing several at once
@@ -71,12 +72,8 @@ class BinnedGrower:
         return crew.helping([hand for hands in self._crews for hand in hands[1:]])
 
     def measure_blocks(self) -> None:
-        n_blocks, n_crews = self.objective.n_blocks, len(self._crews)
-
-        def measure_part(part: int, worker: int) -> None:
-            leafwise.measure(self._crews[worker][0], part * n_blocks // n_crews, (part + 1) * n_blocks // n_crews)
-
-        run_tasks(measure_part, n_crews, n_crews)
+        crews, n_crews = self._crews, len(self._crews)
+        run_tasks(lambda part, worker: leafwise.measure(crews[worker][0], part, n_crews), n_crews, n_crews)
 
     def grow_round(self, seeds: list[int]) -> list[Tree]:
         objective = self.objective
@@ -102,6 +99,19 @@ def _deal_threads(bins: Bins, n_channels: int, n_threads: int) -> tuple[int, int
     if additions > _ADDITIONS_FOR_A_CREW and n_channels < 4 * n_threads:  # no crew is to be idle in the last wave
         n_crews = gcd(n_channels, n_threads)
     return n_crews, n_threads // n_crews
+
+
+def _deal_blocks(n_blocks: int, n_hands: int, max_leaves: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where each shard starts in a list of blocks, and that list. Each hand's shards follow each other.
+
+    The hands take turns along the table, so that each has its part of a node even if the table is sorted. Turns are
+    long, or the processor's fetching ahead would take cache lines from the next hand.
+    """
+    per_hand = max(1, min(-(-n_blocks * BLOCK // (_ROWS_IN_A_SHARD * n_hands)), _MOST_RANGES // (max_leaves * n_hands)))
+    n_turns = per_hand * max(1, min(_MOST_TURNS, n_blocks // (_BLOCKS_IN_A_TURN * n_hands)) // per_hand)
+    turns, hands = np.divmod(np.arange(n_blocks) * n_turns * n_hands // n_blocks, n_hands)
+    shards = hands * per_hand + turns * per_hand // n_turns
+    return np.append(0, np.bincount(shards, minlength=n_hands * per_hand).cumsum()), np.argsort(shards, kind="stable")
 
 
 def _limits_of(recipe: BinnedRecipe, steps: Steps, objective: Objective, bins: Bins) -> Limits:
@@ -134,9 +144,9 @@ def _new_growth(
 ) -> Growth:
     """The largest arrays here are only as large as a tree may ever need, and cost nothing until it does."""
     n_nodes, length, is_sparse = 2 * limits.max_leaves - 1, objective.n_blocks * BLOCK, "row_starts" in vars(bins)
-    per_hand = min(-(-length // (_ROWS_IN_A_SHARD * n_hands)), _MOST_RANGES // (limits.max_leaves * n_hands))
-    n_shards = min(max(1, per_hand) * n_hands, objective.n_blocks)
-    if is_sparse:
+    shard_starts, shard_blocks = _deal_blocks(objective.n_blocks, n_hands, limits.max_leaves)
+    n_shards = len(shard_starts) - 1
+    if is_sparse or bins.n_wide:
         limits.rows_worth_merging = 0
     elif n_shards > n_hands or len(bins.groups) <= 4 * n_hands:
         limits.rows_worth_merging = _rows_for(bins.n_cells * 2 * n_hands, bins)
@@ -150,6 +160,8 @@ def _new_growth(
         rows=objective.rows,
         stop=stop,
         n_shards=n_shards,
+        shard_starts=shard_starts,
+        shard_blocks=shard_blocks,
         has_riders=objective.has_riders,
         lists=aligned(length + histograms.ROWS_AHEAD, np.int32),
         ranges=aligned(n_shards * n_nodes * 4, np.int32),
@@ -201,6 +213,7 @@ def _new_crew(g: Growth, objective: Objective, n_hands: int) -> list[Hand]:
         "allow": allowing.allow if "allowed" in vars(g) else None,
         "add_shard": histograms.add_sparse_shard if is_sparse else histograms.add_dense_shard if may_merge else None,
         "add_lanes": None if is_sparse else histograms.add_lanes,
+        "add_wide": histograms.add_wide if g.bins.n_wide else None,
         "fill_zeros": histograms.fill_zeros if is_sparse else None,
         "search_group": histograms.search_group,
         "scan": cuts.scan,
@@ -209,7 +222,7 @@ def _new_crew(g: Growth, objective: Objective, n_hands: int) -> list[Hand]:
     team, hands = crew.new_crew(n_hands), []
     for number in range(n_hands):
         hand = Hand(crew=team, number=number, growth=g, block=objective.new_block(), **routines)
-        hand.spare_rows = aligned(-(-objective.n_blocks // g.n_shards) * BLOCK + WIDTH, np.int32)
+        hand.spare_rows = aligned(np.diff(g.shard_starts).max() * BLOCK + WIDTH, np.int32)
         hand.partial, hand.scratch = aligned(g.bins.n_cells * may_merge, np.int64), aligned(MOST_SLOTS * SLOT, np.int64)
         hand.cuts, hand.masks = aligned(2, CUT), aligned(2 * MASK_WORDS, np.int64)
         if has_levels:

@@ -15,13 +15,15 @@ from briskit._engines.trees.state import Columns
 from briskit._errors import InputError
 from briskit._runtime import run_tasks
 from briskit._runtime.jit import kernel
-from briskit._runtime.lanes import WIDTH, smaller
+from briskit._runtime.lanes import WIDTH, smaller, where
 from briskit._runtime.structs import Floats, Int64s, Struct, size, tail
 
 MOST_SAMPLED_ROWS = 200_000  # that the edges are chosen from
 LEVELS_IN_A_FEATURE, MOST_LEVELS = MOST_SLOTS - 2, 16 * (MOST_SLOTS - 2)
 
+_PANEL = GROUPS_IN_A_PANEL * WIDTH
 _CELLS_IN_A_TASK = 1 << 18
+_FEWEST_SORTED, _MOST_SORTED = 1 << 15, 1 << 19  # cells at once; between them, a small share of the table
 _ROWS_IN_A_TILE = 256
 
 
@@ -64,7 +66,8 @@ def bin_table(
     if len(rows) > MOST_SAMPLED_ROWS:  # one row from each stretch
         places = np.arange(MOST_SAMPLED_ROWS) + np.random.default_rng(binning.seed).random(MOST_SAMPLED_ROWS)
         rows = rows.take((places * (len(rows) / MOST_SAMPLED_ROWS)).astype(np.intp), mode="clip")
-    numeric, step = np.flatnonzero(n_levels == 0), max(1, _CELLS_IN_A_TASK // len(rows))
+    numeric = np.flatnonzero(n_levels == 0)
+    step = max(1, min(max(X.size // 24, _FEWEST_SORTED), _MOST_SORTED) // len(rows))
 
     def number_features(task: int, worker: int) -> _Features:
         columns = numeric[task * step : (task + 1) * step]
@@ -100,27 +103,32 @@ def _arrange(features: _Features, n_levels: NDArray[np.int64], n_rows: int) -> B
     """Features with about as many slots share a group."""
     n_features, n_groups = len(features.columns), -(-len(features.columns) // WIDTH)
     ranks = np.argsort(np.argsort(features.columns, kind="stable"))
-    order = np.lexsort((ranks, -features.n_edges))
+    is_wide = np.bincount(features.columns)[features.columns] > 1
+    order, n_plain = np.lexsort((ranks, -features.n_edges, is_wide)), n_features - np.count_nonzero(is_wide)
     columns, n_edges = features.columns[order], features.n_edges[order]
     edge_starts = np.append(0, np.cumsum(n_edges))
     moves = (np.cumsum(features.n_edges) - features.n_edges)[order] - edge_starts[:-1]
 
     groups, firsts = np.zeros(n_groups, GROUP), np.minimum(np.arange(n_groups + 1) * WIDTH, n_features)
-    groups["first"], groups["n_lanes"], groups["n_slots"] = firsts[:-1], np.diff(firsts), n_edges[firsts[:-1]] + 1
+    groups["first"], groups["n_lanes"] = firsts[:-1], np.diff(firsts)
+    groups["n_slots"] = np.maximum.reduceat(n_edges, firsts[:-1]) + 1
     cells = np.append(0, np.cumsum(groups["n_slots"] * SLOT))
     lanes = np.arange(n_features) - np.repeat(groups["first"], groups["n_lanes"])
     groups["cells"], groups["levelled"] = cells[:-1], np.add.reduceat((n_levels[columns] > 0) << lanes, firsts[:-1])
-    panels = np.arange(n_groups) // GROUPS_IN_A_PANEL * GROUPS_IN_A_PANEL
-    groups["stride"] = firsts.take(panels + GROUPS_IN_A_PANEL, mode="clip") - firsts[panels]
-    groups["bytes"] = firsts[panels] * (n_rows - 1) + groups["first"]
+    panels = firsts[:-1] // _PANEL * _PANEL
+    groups["stride"], groups["bytes"] = (n_plain - panels).clip(0, _PANEL), panels * (n_rows - 1) + groups["first"]
+    wide_columns, wide_places = np.unique(columns[n_plain:], return_inverse=True)
 
     spare = np.zeros(WIDTH, np.int64)
     return Bins(
         n_rows=n_rows,
         n_columns=len(n_levels),
         n_features=n_features,
+        n_plain=n_plain,
+        n_wide=len(wide_columns),
+        wide_places=wide_places.astype(np.int64),
         groups=groups,
-        n_cells=cells[-1],
+        n_cells=cells[-1] + SLOT,
         columns=np.append(columns, spare),
         ranks=np.append(ranks[order] * WIDTH + lanes, spare),
         n_levels=n_levels[columns],
@@ -130,8 +138,9 @@ def _arrange(features: _Features, n_levels: NDArray[np.int64], n_rows: int) -> B
 
 
 def _fill_dense(bins: Bins, table: Columns, n_threads: int) -> None:
-    bins.n_entries = bins.n_rows * bins.n_features
-    bins.by_row, bins.by_feature = np.empty(bins.n_entries, np.uint8), np.empty(bins.n_entries, np.uint8)
+    bins.n_entries = bins.n_rows * (bins.n_plain + bins.n_wide)
+    bins.by_row, bins.by_feature = (np.empty(bins.n_rows * n, np.uint8) for n in (bins.n_plain, bins.n_features))
+    bins.wide_cells = np.full(bins.n_wide * bins.n_rows, bins.n_cells - SLOT, np.int32)
     reading, step = _Reading(bins=bins, table=table), max(_ROWS_IN_A_TILE, _CELLS_IN_A_TASK // bins.n_features)
     run_tasks(lambda task, _: _write_slots(reading, task * step, step), -(-bins.n_rows // step), n_threads)
 
@@ -148,19 +157,23 @@ def _copy_columns(reading: _Reading) -> None:
 def _write_slots(reading: _Reading, start: int, n_rows: int) -> None:
     bins, table, end = reading.bins, reading.table, smaller(start + n_rows, reading.bins.n_rows)
     for first in range(start, end, _ROWS_IN_A_TILE):
-        for index in range(size(bins.groups)):
-            group = bins.groups[index]
-            for lane in range(group.n_lanes):
-                feature, by_row, stride = group.first + lane, tail(bins.by_row, group.bytes + lane), group.stride
-                edges, by_feature = (
-                    tail(bins.edges, bins.edge_starts[feature]),
-                    tail(bins.by_feature, feature * bins.n_rows),
-                )
-                n_edges, column = bins.edge_starts[feature + 1] - bins.edge_starts[feature], bins.columns[feature]
-                landmarks, other_slot = landmarks_of(edges, n_edges), n_edges * (bins.n_levels[feature] > 0)
-                for row in range(first, smaller(first + _ROWS_IN_A_TILE, end)):
-                    slot = slot_of(value_at(table, row, column), edges, landmarks, other_slot)
-                    by_row[row * stride] = by_feature[row] = slot
+        rows = range(first, smaller(first + _ROWS_IN_A_TILE, end))
+        for feature in range(bins.n_features):
+            group, lane, column = bins.groups[feature // WIDTH], feature % WIDTH, bins.columns[feature]
+            edges, slots = tail(bins.edges, bins.edge_starts[feature]), tail(bins.by_feature, feature * bins.n_rows)
+            n_edges = bins.edge_starts[feature + 1] - bins.edge_starts[feature]
+            landmarks, other_slot = landmarks_of(edges, n_edges), n_edges * (bins.n_levels[feature] > 0)
+            if feature < bins.n_plain:
+                by_row, stride = tail(bins.by_row, group.bytes + lane), group.stride
+                for row in rows:
+                    slots[row] = by_row[row * stride] = slot_of(
+                        value_at(table, row, column), edges, landmarks, other_slot
+                    )
+            else:
+                cells = tail(bins.wide_cells, bins.wide_places[feature - bins.n_plain] * bins.n_rows)
+                for row in rows:
+                    slot = slots[row] = slot_of(value_at(table, row, column), edges, landmarks, other_slot)
+                    cells[row] = where(slot == other_slot, cells[row], group.cells + slot * SLOT + 2 * lane)
 
 
 def _bin_sparse(X: Any, weights: NDArray[np.float64], binning: Binning) -> Bins:

@@ -20,7 +20,7 @@ from briskit._engines.boosting.state import (
 )
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import add_pair, add_pair_to_lanes, load, store, unzipped
-from briskit._runtime.lanes import WIDTH, bits, int64_lanes, lane_of, larger
+from briskit._runtime.lanes import WIDTH, bits, int64_lanes, lane_of, larger, smaller
 from briskit._runtime.structs import call, prefetch, size, start_of, struct_at, tail
 
 ROWS_AHEAD = 32
@@ -65,11 +65,26 @@ def add_lanes(hand: Hand, shard: int) -> int:
 
 @routine
 def add_dense_shard(hand: Hand, shard: int) -> int:
-    groups = hand.growth.bins.groups
+    bins = hand.growth.bins
+    groups = bins.groups
     _start_partial(hand)
-    for index in range(0, size(groups), GROUPS_IN_A_PANEL):
+    for index in range(0, (bins.n_plain + WIDTH - 1) // WIDTH, GROUPS_IN_A_PANEL):
         hand.group, hand.n_lanes, hand.scanned = index, groups[index].stride, tail(hand.partial, groups[index].cells)
         call(hand.add_lanes, hand, shard)
+    if hand.add_wide:
+        call(hand.add_wide, hand, shard)
+    return 0
+
+
+@routine
+def add_wide(hand: Hand, shard: int) -> int:
+    g = hand.growth
+    own, cells, lists, pairs, n_wide = range_of(g, shard, g.node), hand.partial, g.lists, g.pairs, g.bins.n_wide
+    for place in range(n_wide):
+        wide_cells = tail(g.bins.wide_cells, place * g.bins.n_rows)
+        for i in range(own[0], own[1]):
+            prefetch(start_of(wide_cells) + lists[i + ROWS_AHEAD] * 4)
+            add_pair(cells, wide_cells[lists[i]], pairs, 2 * lists[i])
     return 0
 
 
@@ -80,6 +95,9 @@ def add_sparse_shard(hand: Hand, shard: int) -> int:
     _start_partial(hand)
     for i in range(own[0], own[1]):
         row, pairs = g.lists[i], g.pairs
+        prefetch(start_of(starts) + g.lists[i + ROWS_AHEAD] * 8)
+        prefetch(start_of(pairs) + g.lists[i + ROWS_AHEAD] * 16)
+        prefetch(start_of(row_cells) + starts[smaller(g.lists[i + ROWS_AHEAD // 4], g.bins.n_rows)] * 4)
         for entry in range(starts[row], starts[row + 1]):
             add_pair(cells, row_cells[entry], pairs, 2 * row)
     return 0

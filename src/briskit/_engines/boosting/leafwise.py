@@ -37,9 +37,9 @@ def grow(leader: Hand, channel: int, seed: int) -> None:
 
 
 @kernel
-def measure(leader: Hand, first_block: int, end_block: int) -> None:
+def measure(leader: Hand, part: int, n_parts: int) -> None:
     g = leader.growth
-    g.first_block, g.end_block = first_block, end_block
+    g.part, g.n_parts = part, n_parts
     share(leader, leader.measure_rows, g.n_shards, g.n_shards > 1)
 
 

@@ -35,11 +35,11 @@ def slots_of(g: Growth, feature: int) -> Any:
 
 
 @routine
-def measure_rows(hand: Hand, part: int) -> int:
+def measure_rows(hand: Hand, shard: int) -> int:
     g = hand.growth
-    n_blocks = g.end_block - g.first_block
-    for index in range(part * n_blocks // g.n_shards, (part + 1) * n_blocks // g.n_shards):
-        call(hand.block.measure, hand.block, g.first_block + index)
+    first, n_blocks = g.shard_starts[shard], g.shard_starts[shard + 1] - g.shard_starts[shard]
+    for place in range(g.part * n_blocks // g.n_parts, (g.part + 1) * n_blocks // g.n_parts):
+        call(hand.block.measure, hand.block, g.shard_blocks[first + place])
     return 0
 
 
@@ -49,11 +49,12 @@ def start_shard(hand: Hand, shard: int) -> int:
     g, block = hand.growth, hand.block
     roles, weights, pairs, lists, count_bits = g.rows.roles, g.rows.weights, g.pairs, g.lists, g.limits.count_bits
     gradients, hessians, block.channel = block.gradients, block.hessians, g.channel
-    gradient_scale, hessian_scale, n_blocks = g.scales[2 * g.channel], g.scales[2 * g.channel + 1], size(roles) // BLOCK
-    start, end = shard * n_blocks // g.n_shards * BLOCK, (shard + 1) * n_blocks // g.n_shards * BLOCK
+    gradient_scale, hessian_scale = g.scales[2 * g.channel], g.scales[2 * g.channel + 1]
     weights_are_counts = g.limits.weights_are_counts
     sums = counts = int64_lanes(0)
-    for first in range(start, end, BLOCK):
+    start = end = g.shard_starts[shard] * BLOCK
+    for place in range(g.shard_starts[shard], g.shard_starts[shard + 1]):
+        first = g.shard_blocks[place] * BLOCK
         call(block.evaluate, block, first)
         gradient_size = hessian_size = squares = float_lanes(0.0)
         for i in range(0, BLOCK, WIDTH):
@@ -69,11 +70,12 @@ def start_shard(hand: Hand, shard: int) -> int:
             low, high = zipped(row_sums, row_counts)
             store(pairs, 2 * row, low)
             store(pairs, 2 * row + WIDTH, high)
-            store(lists, row, lane_numbers() + row)
+            store(lists, end + i, lane_numbers() + row)
+        end += smaller(BLOCK, g.bins.n_rows - first)
         sizes = tail(g.block_sizes, first // BLOCK * 3)
         sizes[0], sizes[1], sizes[2] = total(gradient_size), total(hessian_size), total(squares)
     g.shard_sums[shard * WIDTH], g.shard_sums[shard * WIDTH + 1] = total(sums), total(counts)
-    root, end = range_of(g, shard, 0), smaller(end, g.bins.n_rows)
+    root = range_of(g, shard, 0)
     middle = _partition(hand, start, end, roles) if g.has_riders else end  # the leader has sent `IN_BAG` left
     root[0], root[1], root[2], root[3] = start, middle, middle, end
     return 0

@@ -52,7 +52,7 @@ class Bins(Struct):
     n_columns: int
     n_features: int
     groups: Groups
-    n_cells: int  # the integers in a histogram
+    n_cells: int  # the integers in a histogram, which ends in a spare slot for rare levels
     n_entries: int  # the additions that all rows take
     # By feature, with eight more to spare.
     columns: Int64s
@@ -63,6 +63,12 @@ class Bins(Struct):
     # A dense table, twice: with a row's groups side by side, and feature by feature.
     by_row: Bytes
     by_feature: Bytes
+    # A column of too many levels for a byte makes several features, which come last. Only one has a row's level,
+    # so they are left out of `by_row`, and the row's cell is listed instead.
+    n_plain: int  # the other features
+    n_wide: int  # columns
+    wide_places: Int64s  # for each of their features: its column's place among those
+    wide_cells: Int32s  # (wide columns, rows)
     # A sparse table: each stored value's cell as CSR, and its slot as CSC. All other values are in the zero slot.
     row_starts: Int64s
     row_cells: Int32s
@@ -100,6 +106,8 @@ class Growth(Struct):
     stop: Int64s
     hands: Int64s  # their addresses
     n_shards: int
+    shard_starts: Int64s  # in `shard_blocks`
+    shard_blocks: Int64s
     has_riders: bool
     lists: Int32s
     ranges: Int32s  # (shards, nodes, 4): the start and end in `lists` of the node's rows, then of its riders
@@ -128,8 +136,8 @@ class Growth(Struct):
     min_hessian: float
     dispersion: float  # the score that one choice gains by chance
     value_unit: float
-    first_block: int
-    end_block: int
+    part: int  # of the rows to measure
+    n_parts: int
 
     # The current step.
     step: int
@@ -185,6 +193,7 @@ class Hand(Struct):
     allow: Routine
     add_shard: Routine
     add_lanes: Routine
+    add_wide: Routine
     fill_zeros: Routine
     search_group: Routine
     scan: Routine

@@ -21,7 +21,11 @@ _ROWS = 40_000  # enough for threads to share a tree
 
 def compilations() -> list[Callable[[], None]]:
     y = np.arange(_ROWS) % 2.0
-    X, numbers, steps = y[:, None], np.zeros(1, np.int64), Steps.of(losses.SquaredError(), 0.1, 1.0)
+    X, numbers, steps = (
+        np.arange(_ROWS)[:, None] % 300.0,
+        np.zeros(1, np.int64),
+        Steps.of(losses.SquaredError(), 0.1, 1.0),
+    )
 
     def fit_binned(X: Any, n_levels: np.ndarray, loss: losses.Loss) -> None:
         objective = Objective(loss, y, np.ones(_ROWS), None, 0.5)
@@ -50,7 +54,7 @@ def compilations() -> list[Callable[[], None]]:
 
     return [
         partial(fit_binned, X, numbers, losses.Binomial()),
-        partial(fit_binned, X, numbers + 2, losses.SquaredError()),
+        partial(fit_binned, X, numbers + 300, losses.SquaredError()),
         partial(fit_binned, sparse.csc_array(X), numbers, losses.Multinomial(3)),
         fit_with_other_losses,
         compile_links,

@@ -5,7 +5,17 @@ from typing import Any
 from briskit._engines.trees.state import GAPS_GO_LEFT, HAS_MANY_LEVELS, IS_CATEGORICAL, Nodes
 from briskit._runtime.jit import inlined
 from briskit._runtime.lane_memory import load, store
-from briskit._runtime.lanes import WIDTH, bits, bits_as_float, float_bits, int64_lanes, mask_of, to_int32, to_int64, where
+from briskit._runtime.lanes import (
+    WIDTH,
+    bits,
+    bits_as_float,
+    float_bits,
+    int64_lanes,
+    mask_of,
+    to_int32,
+    to_int64,
+    where,
+)
 
 MASK_BITS = 64
 

@@ -23,7 +23,17 @@ from briskit._engines.trees.sides import goes_left, going_left, left_share
 from briskit._engines.trees.state import FLAG_BITS, Nodes
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, store
-from briskit._runtime.lanes import WIDTH, float_lanes, lane_numbers, lane_of, larger, lowest_bit, mask_of, smaller, where
+from briskit._runtime.lanes import (
+    WIDTH,
+    float_lanes,
+    lane_numbers,
+    lane_of,
+    larger,
+    lowest_bit,
+    mask_of,
+    smaller,
+    where,
+)
 from briskit._runtime.structs import Floats, Int32s, Int64s, Routine, Struct, call, is_set, size, struct_at
 
 MOST_CHANNELS_AT_ONCE = 32

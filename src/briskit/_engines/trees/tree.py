@@ -38,8 +38,8 @@ class Tree:
         n_nodes = nodes.n_nodes
         n_values = nodes.value_starts[n_nodes]
         return cls(
-            concatenated([nodes.splits[:n_nodes]]),
-            concatenated([nodes.statistics[:n_nodes]]),
+            _copied(nodes.splits[:n_nodes]),
+            _copied(nodes.statistics[:n_nodes]),
             nodes.value_starts[: n_nodes + 1].copy(),
             nodes.value_channels[:n_values].copy(),
             nodes.values[:n_values].copy(),
@@ -158,6 +158,10 @@ class Tree:
 def concatenated(parts: list[np.ndarray]) -> np.ndarray:
     """As bytes: NumPy copies records one field at a time."""
     return np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+
+
+def _copied(records: np.ndarray) -> np.ndarray:
+    return np.frombuffer(bytearray(records.data), records.dtype)
 
 
 def layers_from(layer: Indices, left: Indices, right: Indices, is_inner: NDArray[np.bool_]) -> Iterator[Indices]:
