@@ -4,6 +4,7 @@ import logging
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
@@ -12,7 +13,7 @@ from math import inf
 from pathlib import Path
 from typing import Any, ClassVar
 
-from joblib import cpu_count
+from joblib import cpu_count, parallel_config
 from sklearn.base import is_classifier
 from threadpoolctl import threadpool_limits
 
@@ -62,10 +63,13 @@ class Library:
         return model.predict_proba if is_classifier(model) and "Boosting" in type(model).__name__ else model.predict
 
     def contributions(self, model: Any, X: Any) -> object:
-        return import_module(f"{self.package}.inspection").contributions(model, X)
+        raise NotImplementedError
 
     def permutation_importance(self, model: Any, X: Any, y: Any) -> object:
-        return import_module(f"{self.package}.inspection").permutation_importance(model, X, y, random_state=0)
+        """Threads that share out the columns are faster than the forest's own threads, and than processes."""
+        measure = import_module(f"{self.package}.inspection").permutation_importance
+        with parallel_config("threading"):
+            return measure(copy(model).set_params(n_jobs=1), X, y, n_jobs=model.n_jobs, random_state=0)
 
     def save(self, model: Any, path: Path) -> None:
         with path.open("wb") as file:
@@ -91,6 +95,12 @@ class Briskit(Library):
         if not type(model).__module__.startswith("briskit."):
             raise UnfairRunError(f"{estimator} is a re-export")
         return model
+
+    def contributions(self, model: Any, X: Any) -> object:
+        return import_module("briskit.inspection").contributions(model, X)
+
+    def permutation_importance(self, model: Any, X: Any, y: Any) -> object:
+        return import_module("briskit.inspection").permutation_importance(model, X, y, random_state=0)
 
     def save(self, model: Any, path: Path) -> None:
         import_module(self.package).save(model, path)

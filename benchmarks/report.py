@@ -87,6 +87,8 @@ Python {platform.python_version()}; {", ".join(versions)}.
 - Every library gets the same float64 array, with a real table's text as ordinal codes. Where a row says "as it is",
   briskit alone gets the Polars frame with its text, and its time includes encoding it. scikit-learn-intelex gets gaps
   filled by medians, since it would otherwise fall back to scikit-learn. A fallback fails the trial.
+- With "categories declared", each library is told which columns of that array are categories. With "frame with
+  strings", briskit gets a pandas frame with its text, and the peers one whose text is categorical already.
 - Error is the share misclassified or the RMSE on held-out rows, which batch prediction also uses: a quarter of a real
   table, or up to 100,000 more generated rows. The seed sets both the split and the model.
 - Loss is the log loss or the mean squared error on those rows.

@@ -165,7 +165,7 @@ ROUNDS: dict[Table, Rounds] = {
     ADULT: Rounds(100, seeds=5, exact=100),
     CALIFORNIA: Rounds(100, seeds=5, exact=100),
     DIAMONDS: Rounds(100, seeds=5, exact=100),
-    LETTER: Rounds(100, seeds=3, exact=10),
+    LETTER: Rounds(100, seeds=6, exact=10),
     FLIGHTS: Rounds(100, seeds=3),
 }
 
@@ -193,7 +193,7 @@ _EXACT = [
 ]
 _FIRST_BOOSTS = [work(learner, Generated(*STARTUP_SHAPE, n), []) for learner in (BINNED, EXACT) for n in (2, 0)]
 _PERMUTED = [
-    work(FOREST, t, [SKLEARN], n_estimators=EFFORT[t].trees_beside_sklearn) for t in (MEDIUM, *WITH_TEXT, LETTER)
+    work(FOREST, t, [SKLEARN], n_estimators=EFFORT[t].trees_beside_sklearn) for t in (MEDIUM, ADULT, DIAMONDS, LETTER)
 ]
 
 SECTIONS = [
