@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 import sklearn.ensemble
 from scipy import sparse
+from scipy.special import expit
 from sklearn import preprocessing as pre
 from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer, make_column_selector
@@ -184,6 +185,14 @@ def test_an_auto_estimator_is_explained_in_all_its_columns(family):
         np.testing.assert_array_equal(why.classes, getattr(model, "classes_", None))
 
 
+def test_an_auto_classifier_that_chose_boosting_is_explained_in_log_odds():
+    X, y = flats()
+    model = AutoClassifier(effort="quick", models=["boosting"]).fit(X, classes_of(y, 2))
+    why = contributions(model, X)
+    assert (why.unit, why.classes.tolist()) == ("log-odds", ["low", "mid"])
+    assert_close((expit(total(why)) * len(y) + 0.5) / (len(y) + 1), model.predict_proba(X)[:, 1])
+
+
 def test_an_auto_estimator_whose_baseline_won_has_no_effects():
     X = np.arange(60.0).reshape(-1, 1) % 2
     model = AutoClassifier(effort="quick", models=["tree"]).fit(X, ["a", "a", "b", "b", "b", "b"] * 10)
@@ -198,7 +207,7 @@ def test_a_search_is_explained_by_its_best_model():
     search = GridSearchCV(make_pipeline(DecisionTreeRegressor()), {"decisiontreeregressor__max_depth": [1, 4]}, cv=2)
     assert_close(total(contributions(search.fit(X, y), X)), search.predict(X))
     with pytest.raises(InputError, match="refit=True"):
-        contributions(search.set_params(refit=False).__sklearn_clone__().fit(X, y), X)
+        contributions(clone(search).set_params(refit=False).fit(X, y), X)
 
 
 TEXT, NUMBERS = ["town", "street"], ["rooms", "size"]

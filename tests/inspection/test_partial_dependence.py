@@ -134,6 +134,27 @@ def test_an_auto_estimator_reads_raw_text_and_ignores_what_it_left_out():
     np.testing.assert_allclose(partial_dependence(model, raw, "same").average, model.predict_proba(raw)[:, 1].mean())
 
 
+@pytest.mark.parametrize("model", [AutoRegressor(effort="quick", models=["boosting"]), RandomForestRegressor(3)])
+def test_chosen_categories_may_be_many_unseen_or_spelled_otherwise(model):
+    X, y = flats()
+    model, streets = clone(model).fit(X, y), [f"S{number}" for number in range(75)]
+    result = partial_dependence(model, X[:30], "street", custom_values={"street": streets}, kind="individual")
+    expected = [model.predict(X[:30].with_columns(street=pl.lit(street))) for street in streets]
+    np.testing.assert_array_equal(result.individual[0].T, expected)
+    assert len(np.unique(expected, axis=0)) > 1
+
+
+def test_stated_categories_get_each_of_their_values():
+    X, y = numbers()
+    X[:, 0] = np.arange(len(X)) % 9
+    model = ensemble.HistGradientBoostingRegressor(max_iter=3, categorical_features=[0]).fit(X, y + X[:, 0] % 2)
+    options = {"method": "brute", "grid_resolution": 3}
+    expected = sklearn.inspection.partial_dependence(model, X, [0], categorical_features=[0], **options)
+    assert_same_results(partial_dependence(model, X, [0], **options), expected)
+    named = {"categorical_features": ["a"], "feature_names": list("abcde")}
+    assert len(partial_dependence(Ridge().fit(X, y), X, "a", **named, **options).grid_values[0]) == 9
+
+
 def test_dates_get_a_grid_of_dates():
     days = [datetime(2024, 1, 1) + timedelta(day) for day in range(201)]
     X = pl.DataFrame({"day": days})

@@ -11,7 +11,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import briskit
 from briskit import AutoClassifier, AutoRegressor, InputError, ensemble, inspection
@@ -56,7 +56,7 @@ def test_the_signature_is_that_of_scikit_learn(name):
         (ensemble.HistGradientBoostingClassifier(max_iter=5), 2, "roc_auc"),
         (ensemble.GradientBoostingRegressor(n_estimators=5), 0, None),
         (AutoClassifier(effort="quick", models=["forest"]), 3, ["neg_log_loss", "accuracy"]),
-        (AutoClassifier(effort="quick"), 2, None),
+        (AutoClassifier(effort="quick", models=["boosting"]), 2, None),
         (AutoRegressor(effort="quick", models=["tree"]), 0, None),
     ],
 )
@@ -102,6 +102,17 @@ def test_any_model_gets_its_own_kind_of_frame_and_the_users_is_unchanged(library
     theirs = sklearn.inspection.permutation_importance(model, frame.to_pandas(), y, **options)
     np.testing.assert_allclose(ours.importances, theirs.importances, atol=1e-12)
     assert X.equals(before)
+
+
+def test_a_model_that_was_fitted_on_an_array_gets_one_in_place_of_a_polars_frame():
+    X, y = numbers()
+    model = make_pipeline(FunctionTransformer(lambda X: X[:, :3].clip(-1, 1), validate=False), Ridge()).fit(X, y)
+    assert_as_scikit_learn(model, pl.DataFrame(X), y)
+
+
+def test_trees_without_a_split_give_no_column_any_importance():
+    X, y = numbers()
+    assert not permutation_importance(RandomForestRegressor(2).fit(X, y * 0), X, y).importances.any()
 
 
 def test_a_scorer_that_reads_the_table_sees_it_shuffled():

@@ -165,7 +165,7 @@ def _scores_by_detours(view: TreeView, X: Any, judge: _Judge, shuffles: _Shuffle
 
 
 def _with_numbered_classes(view: TreeView, judge: _Judge, scoring: Any) -> tuple[TreeView, _Judge]:
-    """Scorers sort text labels again and again, which takes longer than predicting. One given by name knows no label."""
+    """Scorers sort text labels again and again, which outlasts predicting. One given by name knows no label."""
     names = scoring if isinstance(scoring, list | tuple | set) else [scoring or ""]
     classes = vars(view.model).get("classes_")
     if all(isinstance(name, str) for name in names) and isinstance(classes, np.ndarray) and classes.dtype.kind in "OU":
