@@ -19,7 +19,7 @@ from sklearn.svm import LinearSVC
 import briskit
 from briskit import AutoClassifier, AutoRegressor, InputError, ensemble
 from briskit.ensemble import RandomForestClassifier, RandomForestRegressor
-from briskit.inspection import PartialDependenceDisplay, partial_dependence
+from briskit.inspection import PartialDependenceDisplay, _partial_dependence, partial_dependence
 from briskit.tree import DecisionTreeRegressor
 from tests.inspection.twins import LIBRARIES, classes_of, expected_value, flats, numbers
 
@@ -165,11 +165,15 @@ def test_dates_get_a_grid_of_dates():
 
 
 @pytest.mark.parametrize("model", [RandomForestRegressor(3), Ridge()])
-def test_sparse_input_and_one_thread_give_the_same(model):
+def test_sparse_input_one_thread_and_small_parts_give_the_same(model, monkeypatch):
     X, y = numbers(3000)
     X[np.abs(X) < 0.6] = 0
-    model, options = clone(model).fit(X, y), {"method": "brute", "grid_resolution": 5}
+    model, options = (
+        clone(model).fit(X, y),
+        {"method": "brute", "grid_resolution": 5, "kind": "both", "sample_weight": y**2},
+    )
     expected = partial_dependence(model, X, [4, 1], **options)
+    monkeypatch.setattr(_partial_dependence, "_ANSWERS_AT_ONCE", 700)
     with briskit.threads(1):
         assert_same_results(partial_dependence(model, sparse.csr_array(X), [4, 1], **options), expected)
 

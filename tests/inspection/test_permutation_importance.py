@@ -17,7 +17,7 @@ import briskit
 from briskit import AutoClassifier, AutoRegressor, InputError, ensemble, inspection
 from briskit._engines.trees import detours
 from briskit.ensemble import RandomForestClassifier, RandomForestRegressor
-from briskit.inspection import permutation_importance
+from briskit.inspection import _permutation, permutation_importance
 from briskit.tree import DecisionTreeRegressor
 from tests.inspection.twins import LIBRARIES, classes_of, flats, numbers
 
@@ -81,6 +81,7 @@ def test_neither_threads_nor_a_tight_budget_change_a_bit(monkeypatch):
     model = RandomForestRegressor(8).fit(X, y)
     assert_as_scikit_learn(model, X, y)
     monkeypatch.setattr(detours, "_CELLS_IN_A_RESULT", 2 * len(X))
+    monkeypatch.setattr(_permutation, "_MOST_DONORS_KEPT", 0)
     with briskit.threads(1):
         assert_as_scikit_learn(model, X, y, n_repeats=5)
 
@@ -119,6 +120,19 @@ def test_a_scorer_that_reads_the_table_sees_it_shuffled():
     X, y = numbers()
     model = RandomForestRegressor(3).fit(X, y)
     assert_as_scikit_learn(model, X, y, scoring=lambda model, X, y: {"own": X[:, 4] @ y, "r2": model.score(X, y)})
+
+
+@pytest.mark.parametrize("model", [ensemble.GradientBoostingRegressor(n_estimators=4), AutoRegressor(effort="quick")])
+def test_a_scorer_may_ask_about_other_tables_and_change_the_one_it_gets(model):
+    def scores(model, X, y):
+        as_given, reversed_rows = model.score(X, y), model.score(X[::-1], y)
+        X["extra"], size = 1, X["size"].copy()
+        X["size"] = -size
+        changed, X["size"] = model.score(X, y), size
+        return {"as given": as_given, "reversed": reversed_rows, "changed": changed}
+
+    X, y = flats()
+    assert_as_scikit_learn(clone(model).fit(X, y), X.with_columns(extra=1).to_pandas(), y, scoring=scores)
 
 
 def test_models_that_answer_in_their_own_way_are_asked():

@@ -5,8 +5,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from briskit._errors import InputError, nearest_names
+from briskit._estimator import Estimator
 from briskit._parameters import Choice
 from briskit._table.tables import as_frame
 
@@ -15,6 +17,11 @@ def check(function: str, name: str, value: Any, *choices: Choice) -> None:
     if not any(choice.allows(value) for choice in choices):
         allowed = " or ".join(choice.description for choice in choices)
         raise InputError(f"The {name!r} parameter of {function} must be {allowed}. Got {value!r}.")
+
+
+def check_fitted(model: Any) -> None:
+    if not (isinstance(model, Estimator) and "n_features_in_" in vars(model)):  # ours show it at once
+        check_is_fitted(model)
 
 
 class ColumnNames:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from briskit._errors import InputError
 from briskit._table.tables import as_frame
+from briskit.inspection._arguments import check_fitted
 from briskit.inspection._lineage import sources_through, working_steps
 from briskit.inspection._views import Contributions, view_of
 
@@ -46,8 +46,7 @@ def contributions(model: Any, X: Any) -> Contributions:
     """
     if isinstance(model, type) or not hasattr(model, "fit"):
         raise InputError(f"contributions takes a fitted model and then a table, but got {type(model).__name__} first.")
-    if "n_features_in_" not in vars(model):
-        check_is_fitted(model)
+    check_fitted(model)
     # Each family of models has a branch here.
     if view := view_of(model):
         return view.contributions(X)

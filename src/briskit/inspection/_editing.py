@@ -70,6 +70,9 @@ class Editor:
             self._copy[:, position] = column
         return self._copy
 
+    def shuffled(self, position: int, rows: np.ndarray) -> Any:
+        return self.replaced({position: self.taken(position, rows)})
+
     def _type_for(self, columns: Mapping[int, Any]) -> Any:
         types = {self.source.dtype, *(column.dtype for column in columns.values())}
         return np.result_type(*types) if len(types) == 1 or all(each.kind in "biuf" for each in types) else object

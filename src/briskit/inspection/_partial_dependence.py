@@ -3,23 +3,22 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn.ensemble
 import sklearn.inspection
 import sklearn.tree
-from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import Bunch
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Bunch, get_tags
 
-from briskit._engines.trees.detours import at_once, sums_of_variants
+from briskit._engines.trees.detours import sums_of_variants
 from briskit._engines.trees.expectations import expected_sums
+from briskit._engines.trees.sides import MASK_BITS
 from briskit._errors import InputError
 from briskit._parameters import NONE, Choice, instance_of, one_of, whole
 from briskit._table import row_weights
 from briskit.ensemble._forest import RandomForestRegressor
-from briskit.inspection._arguments import ColumnNames, check
+from briskit.inspection._arguments import ColumnNames, check, check_fitted
 from briskit.inspection._editing import as_indexable, cells_of, editor_of
 from briskit.inspection._grid import Axis, as_grid, read_axis
 from briskit.inspection._views import TreeView, blank_table, view_of
@@ -27,6 +26,7 @@ from briskit.tree._cart import DecisionTreeRegressor, ExtraTreeRegressor
 
 MOST_POINTS = 10_000_000
 
+_ANSWERS_AT_ONCE = 1 << 16  # for each point
 _THEIRS_WITH_RECURSION = (
     sklearn.ensemble.GradientBoostingClassifier,
     sklearn.ensemble.GradientBoostingRegressor,
@@ -115,14 +115,25 @@ def partial_dependence(
     )
 
 
+class _Case(NamedTuple):
+    """The model's answers for the table are those for some rows of `X` at one point of the grid."""
+
+    point: int
+    rows: slice
+    model: Any
+    table: Any
+
+
 class Study:
     """A model and a table, whose columns can be measured one set after another."""
 
     def __init__(self, model: Any, X: Any, categorical_features: Any, feature_names: Any) -> None:
-        check_is_fitted(model)
-        if not (is_classifier(model) or is_regressor(model)):
+        check_fitted(model)
+        task = get_tags(model).estimator_type
+        self._classifies = task == "classifier"
+        if task not in ("classifier", "regressor"):
             raise InputError("'estimator' must be a fitted regressor or classifier.")
-        if is_classifier(model) and isinstance(model.classes_[0], np.ndarray):
+        if self._classifies and isinstance(model.classes_[0], np.ndarray):
             raise InputError("Multiclass-multioutput estimators are not supported. Fit a model for each output.")
         self.model, self.X, self.view = model, as_indexable(X), view_of(model)
         if not self.X.shape[0]:
@@ -156,7 +167,7 @@ class Study:
         check(name, "custom_values", custom_values, instance_of("a dict from a feature to its values", Mapping), NONE)
         check(name, "method", method, one_of("auto", "recursion", "brute"))
         check(name, "kind", kind, one_of("average", "individual", "both"))
-        if is_regressor(self.model) and response_method != "auto":
+        if not self._classifies and response_method != "auto":
             raise InputError("The response_method parameter is ignored for regressors and must be 'auto'.")
         if not positions:
             raise InputError("features is empty. Name at least one column.")
@@ -185,13 +196,20 @@ class Study:
             cases = self._cases_by_detours(self.view, positions, cells)
         else:
             cases = self._cases_by_editing(positions, axes, cells)
-        responses = (_response(model, table, response_method) for model, table in cases)
-        return Bunch(grid_values=grids, **_summary(responses, shape, weights, kind))
+        weights = np.ones(self.X.shape[0]) if weights is None else weights
+        return Bunch(grid_values=grids, **_summary(cases, self._method(response_method), shape, weights, kind))
+
+    def _method(self, response_method: str) -> str:
+        if response_method != "auto":
+            return response_method
+        if not self._classifies:
+            return "predict"
+        return "predict_proba" if hasattr(self.model, "predict_proba") else "decision_function"
 
     def _obstacle_to_recursion(self, grids: list[np.ndarray], kind: str, weights: Any, response_method: str) -> str:
         view, model = self.view, self.model
         if view and view.learner is model:
-            has_recursion = view.is_boosted or is_regressor(model)
+            has_recursion = view.is_boosted or not self._classifies
         else:  # theirs takes no categories
             has_recursion = isinstance(model, _THEIRS_WITH_RECURSION) and all(grid.dtype != object for grid in grids)
         if not has_recursion:
@@ -229,23 +247,26 @@ class Study:
         }
         return np.array(list(values), np.intp), np.reshape(list(values.values()), (len(values), places.shape[1])).T
 
-    def _cases_by_detours(self, view: TreeView, positions: Sequence[int], grids: list[np.ndarray]) -> Iterator[Any]:
-        """For each point, a model and a table that give its predictions."""
-        matrix, trees, blank = view.matrix(self.X), view.trees(), blank_table(self.X.shape[0])
+    def _cases_by_detours(self, view: TreeView, positions: Sequence[int], grids: list[np.ndarray]) -> Iterator[_Case]:
+        matrix, trees, n_threads = view.matrix(self.X), view.trees(), view.count_threads()
         columns, points = self._encoded_points(view, positions, grids)
-        n_points, _ = at_once(trees, len(blank), len(points))
-        for first in range(0, len(points), n_points):
-            values = points[first : first + n_points].T[None]
+        n_rows = max(1, _ANSWERS_AT_ONCE // trees.n_channels)
+        for first_row in range(0, matrix.shape[0], n_rows):
+            rows = slice(first_row, first_row + n_rows)
+            part = matrix[rows]
+            for first in range(0, len(points), MASK_BITS):
+                values = points[first : first + MASK_BITS].T[None]
 
-            def substitutes(rows: slice, values: np.ndarray = values) -> np.ndarray:
-                return values
+                def substitutes(rows: slice, values: np.ndarray = values) -> np.ndarray:
+                    return values
 
-            [sums] = sums_of_variants(
-                trees, matrix, view.start, columns[None], values.shape[2], substitutes, view.count_threads()
-            )
-            yield from ((view.answering(each), blank) for each in sums)
+                [sums] = sums_of_variants(
+                    trees, part, view.start, columns[None], values.shape[2], substitutes, n_threads
+                )
+                for point, each in enumerate(sums, first):
+                    yield _Case(point, rows, view.answering(each), blank_table(len(each)))
 
-    def _cases_by_editing(self, positions: Sequence[int], axes: list[Axis], grids: list[np.ndarray]) -> Iterator[Any]:
+    def _cases_by_editing(self, positions: Sequence[int], axes: list[Axis], grids: list[np.ndarray]) -> Iterator[_Case]:
         editor, n_rows = editor_of(self.X), self.X.shape[0]
         holders = [axis.rows_holding(grid) for axis, grid in zip(axes, grids, strict=True)]
 
@@ -254,29 +275,29 @@ class Study:
                 return editor.made(grids[feature][place : place + 1].repeat(n_rows))
             return editor.taken(positions[feature], np.full(n_rows, holders[feature][place]))
 
-        for point in np.ndindex(*map(len, grids)):
-            yield self.model, editor.replaced({positions[at]: column(at, place) for at, place in enumerate(point)})
+        for point, places in enumerate(np.ndindex(*map(len, grids))):
+            table = editor.replaced({positions[at]: column(at, place) for at, place in enumerate(places)})
+            yield _Case(point, slice(None), self.model, table)
 
 
 def _response(model: Any, X: Any, response_method: str) -> np.ndarray:
     """As (rows, outputs). Of two classes, only the second counts."""
-    if is_regressor(model):
-        response_method = "predict"
-    elif response_method == "auto":
-        response_method = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
     response = np.asarray(getattr(model, response_method)(X))
     response = response.reshape(len(response), -1)
     return response[:, 1:] if response_method == "predict_proba" and response.shape[1] == 2 else response
 
 
-def _summary(responses: Iterator[np.ndarray], shape: tuple[int, ...], weights: Any, kind: str) -> dict[str, np.ndarray]:
-    averages, individual = [], None
-    for point, response in enumerate(responses):
-        averages.append([np.average(output, weights=weights) for output in response.T])
-        if kind != "average":
-            individual = np.empty((prod(shape), *response.shape)) if individual is None else individual
-            individual[point] = response
-    result = {} if kind == "individual" else {"average": np.transpose(averages).reshape(-1, *shape)}
-    if individual is not None:
-        result["individual"] = individual.T.reshape(*individual.T.shape[:2], *shape)
-    return result
+def _summary(
+    cases: Iterator[_Case], response_method: str, shape: tuple[int, ...], weights: np.ndarray, kind: str
+) -> dict[str, np.ndarray]:
+    n_points, n_rows = prod(shape), len(weights) * (kind != "average")
+    totals = individual = np.zeros(0)
+    for point, rows, model, table in cases:
+        response = _response(model, table, response_method).T
+        if not totals.size:
+            totals, individual = np.zeros((n_points, len(response))), np.empty((n_points, len(response), n_rows))
+        totals[point] += np.multiply(response, weights[rows], order="C").sum(axis=1)
+        if n_rows:
+            individual[point, :, rows] = response
+    result = {} if kind == "individual" else {"average": (totals / weights.sum()).T.reshape(-1, *shape)}
+    return result | ({"individual": individual.transpose(1, 2, 0).reshape(-1, n_rows, *shape)} if n_rows else {})

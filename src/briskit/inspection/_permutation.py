@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
-from itertools import islice
+from itertools import islice, repeat
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -17,13 +17,16 @@ from sklearn.utils.random import sample_without_replacement
 from briskit._engines.trees.detours import at_once, sums_of_variants
 from briskit._errors import InputError
 from briskit._parameters import N_JOBS, RANDOM_STATE, number, whole
-from briskit._table.tables import as_frame, as_series
+from briskit._table import Matrix
+from briskit._table.tables import as_frame, as_series, is_sparse
 from briskit.inspection._arguments import check
-from briskit.inspection._editing import as_given_to, editor_of
+from briskit.inspection._editing import Editor, as_given_to, editor_of
 from briskit.inspection._views import TreeView, altered, blank_table, view_of
 
 # One number, or a dict of them by name.
 Score = Any
+
+_MOST_DONORS_KEPT = 1 << 23
 
 
 def permutation_importance(
@@ -93,16 +96,18 @@ def permutation_importance(
         rows = sample_without_replacement(n_rows, n_drawn, random_state=random)
         X, judge = editor_of(X).rows(rows), judge._replace(y=_take(y, rows), weights=_take(sample_weight, rows))
     shuffles, view = _Shuffles(random, n_drawn, n_repeats), view_of(estimator)
+    found: dict[int, list[Score]] = {}
     if view and view.follows_its_trees and _only_predicts(scoring):
         unshuffled = judge.score(estimator, X) if n_drawn < n_rows else baseline
         view, judge = _with_numbered_classes(view, judge, scoring)
-        found = _scores_by_detours(view, X, judge, shuffles, view.count_threads(n_jobs))
-        scores = [found.get(position, [unshuffled] * n_repeats) for position in range(n_columns)]
-    else:
-        score_column = delayed(_scores_by_predicting)
-        scores = Parallel(n_jobs=None if view else n_jobs)(
-            score_column(estimator, X, position, judge, shuffles) for position in range(n_columns)
-        )
+        found = dict.fromkeys(range(n_columns), [unshuffled] * n_repeats)
+        found |= _scores_by_detours(view, X, judge, shuffles, n_jobs, shows_table=False)
+    elif view and view.follows_its_trees and not is_sparse(X):
+        found = _scores_by_detours(view, X, judge, shuffles, n_jobs, shows_table=True)
+    if others := [position for position in range(n_columns) if position not in found]:
+        jobs = (delayed(_scores_by_predicting)(estimator, X, position, judge, shuffles) for position in others)
+        found |= zip(others, Parallel(n_jobs=None if view else n_jobs)(jobs), strict=True)
+    scores = [found[position] for position in range(n_columns)]
     if not isinstance(baseline, dict):
         return _summary(baseline - np.array(scores))
     return {
@@ -119,14 +124,18 @@ class _Judge(NamedTuple):
         return self.scorer(model, X, self.y, **({} if self.weights is None else {"sample_weight": self.weights}))
 
 
-class _Shuffles(NamedTuple):
-    random: np.random.RandomState
-    n_rows: int
-    n_repeats: int
+class _Shuffles:
+    """For each repeat, the row whose cell each row gets. As in scikit-learn, every column gets the same ones."""
+
+    def __init__(self, random: np.random.RandomState, n_rows: int, n_repeats: int) -> None:
+        self._random, self.n_rows, self.n_repeats = random, n_rows, n_repeats
+        self._kept = list(self._draw(random)) if n_rows * n_repeats <= _MOST_DONORS_KEPT else []
 
     def donors(self) -> Iterator[NDArray[np.intp]]:
-        """For each repeat, the row whose cell each row gets. As in scikit-learn, every column gets the same ones."""
-        random, order, donors = deepcopy(self.random), np.arange(self.n_rows), np.arange(self.n_rows)
+        return iter(self._kept) if self._kept else self._draw(deepcopy(self._random))
+
+    def _draw(self, random: np.random.RandomState) -> Iterator[NDArray[np.intp]]:
+        order, donors = np.arange(self.n_rows), np.arange(self.n_rows)
         for _ in range(self.n_repeats):
             random.shuffle(order)
             donors = donors[order]
@@ -135,33 +144,42 @@ class _Shuffles(NamedTuple):
 
 def _scores_by_predicting(model: Any, X: Any, position: int, judge: _Judge, shuffles: _Shuffles) -> list[Score]:
     editor = editor_of(X)
-    return [judge.score(model, editor.replaced({position: editor.taken(position, rows)})) for rows in shuffles.donors()]
+    return [judge.score(model, editor.shuffled(position, rows)) for rows in shuffles.donors()]
 
 
-def _scores_by_detours(view: TreeView, X: Any, judge: _Judge, shuffles: _Shuffles, n_threads: int) -> dict[int, list]:
-    """Of the columns that the trees use. A shuffled row is walked only from where it leaves its own path."""
-    matrix, trees, positions = view.matrix(X), view.trees(), view.positions(X)
-    n_rows, blank = X.shape[0], blank_table(X.shape[0])
-    scores: dict[int, list[Score]] = {positions[column]: [] for column in trees.used}
-    n_repeats, n_columns = at_once(trees, n_rows, shuffles.n_repeats)
-    all_donors = shuffles.donors()
+def _scores_by_detours(
+    view: TreeView, X: Any, judge: _Judge, shuffles: _Shuffles, n_jobs: int | None, shows_table: bool
+) -> dict[int, list[Score]]:
+    """Of the columns that the trees use. The scorer gets a model that has its answers ready."""
+    matrix, positions, scores = view.matrix(X), view.positions(X), dict[int, list[Score]]()
+    for column, all_donors, all_sums in _shuffled_sums(view, matrix, shuffles, view.count_threads(n_jobs)):
+        position, editor, encoded = positions[column], editor_of(X) if shows_table else None, Editor(matrix)
+        for donors, sums in zip(all_donors, all_sums, strict=True):
+            if editor:
+                model = view.answering(sums, only_for=encoded.shuffled(column, donors))
+                score = judge.score(model, editor.shuffled(position, donors))
+            else:
+                with config_context(skip_parameter_validation=True):  # the first score has checked them
+                    score = judge.score(view.answering(sums), blank_table(len(sums)))
+            scores.setdefault(position, []).append(score)
+    return scores
+
+
+def _shuffled_sums(view: TreeView, matrix: Matrix, shuffles: _Shuffles, n_threads: int) -> Iterator[tuple[Any, ...]]:
+    """A column, the donors of some repeats, and the trees' sums in each of those."""
+    trees, all_donors = view.trees(), shuffles.donors()
+    n_repeats, n_columns = at_once(trees, shuffles.n_rows, shuffles.n_repeats)
     for _ in range(0, shuffles.n_repeats, n_repeats):
-        donors = np.column_stack(list(islice(all_donors, n_repeats)))
+        donors = np.array(list(islice(all_donors, n_repeats)))
         for first in range(0, len(trees.used), n_columns):
             columns = trees.used[first : first + n_columns]
-            cells = matrix[:, columns] if isinstance(matrix, np.ndarray) else matrix[:, columns].toarray()
-            cells = np.ascontiguousarray(cells)
+            cells = np.ascontiguousarray(matrix[:, columns].toarray() if is_sparse(matrix) else matrix[:, columns])
 
             def substitutes(rows: slice, cells: np.ndarray = cells, donors: np.ndarray = donors) -> np.ndarray:
-                return cells.take(donors[rows], axis=0).transpose(0, 2, 1)
+                return cells.take(donors[:, rows], axis=0).transpose(1, 2, 0)
 
-            sums = sums_of_variants(
-                trees, matrix, view.start, columns[:, None], donors.shape[1], substitutes, n_threads
-            )
-            with config_context(skip_parameter_validation=True):  # the first score has checked them
-                for column, repeats in zip(columns, sums, strict=True):
-                    scores[positions[column]] += [judge.score(view.answering(each), blank) for each in repeats]
-    return scores
+            sums = sums_of_variants(trees, matrix, view.start, columns[:, None], len(donors), substitutes, n_threads)
+            yield from zip(columns.tolist(), repeat(donors), sums)
 
 
 def _with_numbered_classes(view: TreeView, judge: _Judge, scoring: Any) -> tuple[TreeView, _Judge]:
@@ -187,7 +205,7 @@ def _only_predicts(scoring: Any) -> bool:
 def _take(values: Any, rows: NDArray[np.intp]) -> Any:
     if values is None:
         return None
-    if as_frame(values) or hasattr(values, "tocsc"):
+    if as_frame(values) or is_sparse(values):
         return editor_of(values).rows(rows)
     return values.take(rows) if as_series(values, "y") and hasattr(values, "take") else np.asarray(values)[rows]
 

@@ -12,7 +12,7 @@ from briskit._engines.trees.used_columns import Narrowed
 from briskit._errors import InputError
 from briskit._estimator import Estimator
 from briskit._runtime import count_threads
-from briskit._table import Column, Matrix, Schema
+from briskit._table import Column, Kind, Matrix, Schema
 from briskit._table.tables import as_frame, as_table, is_sparse
 from briskit.ensemble._boosting import Boosting
 from briskit.tree._base import TreeModel
@@ -84,6 +84,8 @@ class TreeView:
     def encode(self, column: int, values: np.ndarray) -> NDArray[np.float64]:
         """Values of one of the user's columns, as the trees see them."""
         reading = self.reading(column)
+        if reading.kind is Kind.NUMBER and values.dtype.kind in "biuf":
+            return values.astype(np.float64)
         try:
             return np.array([reading.encode(value) for value in values.tolist()], np.float64)
         except (ValueError, TypeError) as error:
@@ -133,12 +135,27 @@ class TreeView:
     def count_threads(self, n_jobs: int | None = None) -> int:
         return count_threads(n_jobs or getattr(self.learner, "n_jobs", None))
 
-    def answering(self, sums: NDArray[np.float64]) -> Any:
-        """A copy of the model that answers, whatever table it is given, as if its trees had added up to `sums`."""
-        if self.is_boosted:
-            return altered(self.learner, _raw=lambda X: sums.copy())
-        n_trees = len(getattr(self.learner, "estimators_", [self.learner]))
-        return altered(self.learner, _mean_values=lambda X: sums / n_trees)
+    def answering(self, sums: NDArray[np.float64], only_for: np.ndarray | None = None) -> Any:
+        """A copy of the model that answers as if its trees had added up to `sums`.
+
+        It does so whatever table it is given or, with `only_for`, where the table is encoded as that matrix.
+        """
+        method = "_raw" if self.is_boosted else "_mean_values"
+        divisor = 1 if self.is_boosted else len(getattr(self.learner, "estimators_", [self.learner]))
+
+        def answer(X: Any) -> NDArray[np.float64]:
+            if only_for is None or _same_cells(self.learner._encode(X), only_for):
+                return sums / divisor
+            return getattr(self.learner, method)(X)
+
+        return altered(self.learner, **{method: answer})
+
+
+def _same_cells(matrix: Matrix, other: np.ndarray) -> bool:
+    """Bit by bit, so that gaps are equal."""
+    words = f"i{other.itemsize}"
+    is_alike = isinstance(matrix, np.ndarray) and matrix.dtype == other.dtype
+    return is_alike and np.array_equal(matrix.view(words), other.view(words))
 
 
 def altered(model: Any, **attributes: Any) -> Any:

@@ -45,9 +45,12 @@ class AutoView(TreeView):
         spellings = np.array([None if np.isnan(code) else levels[int(code)] for code in codes], dtype=object)
         return TreeView(self.learner, self.learner).encode(column, spellings)
 
-    def answering(self, sums: NDArray[np.float64]) -> Any:
-        predictor = self.model._selection.predictor._replace(learner=super().answering(sums))
-        return altered(self.model, _answer=predictor.answer)
+    def answering(self, sums: NDArray[np.float64], only_for: np.ndarray | None = None) -> Any:
+        selection = self.model._selection
+        predictor = selection.predictor._replace(learner=super().answering(sums, only_for))
+        if only_for is None:
+            return altered(self.model, _answer=predictor.answer)
+        return altered(self.model, _selection=selection._replace(predictor=predictor))
 
     def contributions(self, X: Any) -> Contributions:
         """With zeros for the columns that were left out."""

@@ -38,7 +38,7 @@ def expected_sums(model: Narrowed, columns: NDArray[np.intp], points: np.ndarray
     n_masks, places = -(-len(points) // MASK_BITS), model.places(columns)
     values_of = np.full(len(model.used), -1, np.int32)
     values_of[places[places >= 0]] = np.flatnonzero(places >= 0) * MASK_BITS
-    padded = np.pad(points, [(0, n_masks * MASK_BITS - len(points)), (0, 0)], mode="edge")
+    padded = points.take(np.arange(n_masks * MASK_BITS), axis=0, mode="clip")
     values = np.ascontiguousarray(padded.reshape(n_masks, MASK_BITS, len(columns)).transpose(0, 2, 1), np.float64)
     # The runs of trees depend on the model alone, so the sums do not depend on the number of threads.
     runs = np.split(model.addresses, 1 + np.flatnonzero(np.diff(model.n_nodes.cumsum() // _NODES_IN_A_TASK)))
