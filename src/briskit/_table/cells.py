@@ -34,6 +34,21 @@ class Distinct(NamedTuple):
         return np.bincount(self.codes, minlength=len(self.values))
 
 
+def unique_with_codes(array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse. For whole numbers in a short range, counting beats sorting."""
+    if array.dtype.kind in "biuf" and len(array):
+        array = np.ascontiguousarray(array)
+        low, high = array.min().item(), array.max().item()
+        if high - low <= len(array) and max(-low, high) < 2**53:
+            offsets = array.astype(np.intp)
+            if array.dtype.kind != "f" or (offsets == array).all():
+                offsets -= int(low)
+                present = np.bincount(offsets) > 0
+                codes = (np.cumsum(present) - 1).astype(np.min_scalar_type(-len(present)))
+                return (np.flatnonzero(present) + int(low)).astype(array.dtype), codes.take(offsets)
+    return np.unique(array, return_inverse=True)
+
+
 class Cells:
     """A column held in a 1-D array. Subclasses hold a frame library's column and leave the hashing to that library."""
 
@@ -67,7 +82,7 @@ class Cells:
     @cached_property
     def distinct(self) -> Distinct:
         if self.source.dtype.kind in "biufmM":
-            unique, codes = np.unique(self.source, return_inverse=True)
+            unique, codes = unique_with_codes(self.source)
             if unique.dtype.kind in "mM":
                 unique = unique.astype(f"{unique.dtype.kind}8[us]")  # finer units would come out as integers
             return Distinct(unique.tolist(), codes)

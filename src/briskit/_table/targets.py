@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from briskit._errors import InputError
-from briskit._table.cells import Cells
+from briskit._table.cells import Cells, unique_with_codes
 from briskit._table.parsing import encode_cells
 from briskit._table.settling import settle_number
 from briskit._table.tables import as_array, as_frame, as_series, is_sparse
@@ -55,16 +55,7 @@ def _outputs(y: Any, owner: str) -> list[Cells]:
 def _typed_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if labels.dtype.kind in "fmM":
         _refuse_gaps(labels)
-    if labels.dtype.kind in "biuf":
-        low, high = labels.min().item(), labels.max().item()
-        if high - low <= len(labels) and max(-low, high) < 2**53:
-            offsets = labels.astype(np.intp)
-            if labels.dtype.kind != "f" or (offsets == labels).all():  # counting beats sorting
-                offsets -= int(low)
-                present = np.bincount(offsets) > 0
-                indices = np.cumsum(present, dtype=np.int32) - 1
-                return (np.flatnonzero(present) + int(low)).astype(labels.dtype), indices[offsets]
-    return np.unique(labels, return_inverse=True)
+    return unique_with_codes(labels)
 
 
 def _object_classes(cells: Cells) -> tuple[np.ndarray, np.ndarray]:

@@ -22,7 +22,7 @@ MOST_SAMPLED_ROWS = 200_000  # that the edges are chosen from
 LEVELS_IN_A_FEATURE, MOST_LEVELS = MOST_SLOTS - 2, 16 * (MOST_SLOTS - 2)
 
 _PANEL = GROUPS_IN_A_PANEL * WIDTH
-_CELLS_IN_A_TASK = 1 << 18
+_CELLS_IN_A_TASK = 1 << 16
 _FEWEST_SORTED, _MOST_SORTED = 1 << 15, 1 << 19  # cells at once; between them, a small share of the table
 _ROWS_IN_A_TILE = 256
 
@@ -60,16 +60,18 @@ def bin_table(
     if not isinstance(X, np.ndarray):
         return _bin_sparse(X, np.where(is_training, 1.0 if weights is None else weights, 0.0), binning)
     table, rows = dense_columns(X), np.flatnonzero(is_training)
-    parts = [
-        _level_features(X[:, column][is_training], column, binning) for column in np.flatnonzero(n_levels).tolist()
-    ]
+    counted = slice(None) if len(rows) == len(X) else rows
     if len(rows) > MOST_SAMPLED_ROWS:  # one row from each stretch
         places = np.arange(MOST_SAMPLED_ROWS) + np.random.default_rng(binning.seed).random(MOST_SAMPLED_ROWS)
         rows = rows.take((places * (len(rows) / MOST_SAMPLED_ROWS)).astype(np.intp), mode="clip")
-    numeric = np.flatnonzero(n_levels == 0)
+    numeric, categorical = np.flatnonzero(n_levels == 0), np.flatnonzero(n_levels).tolist()
     step = max(1, min(max(X.size // 24, _FEWEST_SORTED), _MOST_SORTED) // len(rows))
+    n_numeric_tasks = -(-len(numeric) // step)
 
-    def number_features(task: int, worker: int) -> _Features:
+    def features_of(task: int, worker: int) -> _Features:
+        if task >= n_numeric_tasks:
+            column = categorical[task - n_numeric_tasks]
+            return _level_features(X[counted, column], column, binning)
         columns = numeric[task * step : (task + 1) * step]
         values = np.empty((len(columns), len(rows)))
         _copy_columns(_Reading(table=table, rows=rows, columns=columns, values=values))
@@ -82,7 +84,7 @@ def bin_table(
         starts = np.arange(len(columns) + 1) * len(rows)
         return _Features(columns, *find_edges(values, sorted_weights, starts, binning.max_bins))
 
-    parts += run_tasks(number_features, -(-len(numeric) // step), n_threads)
+    parts = run_tasks(features_of, n_numeric_tasks + len(categorical), n_threads if X.size > _FEWEST_SORTED else 1)
     bins = _arrange(_Features(*map(np.concatenate, zip(*parts, strict=True))), n_levels, len(X))
     _fill_dense(bins, table, n_threads)
     return bins
