@@ -200,19 +200,23 @@ def add_pair(typing: Any, span: Any, index: Any, source: Any, start: Any) -> Any
 
 
 @primitive
-def add_pair_to_lanes(typing: Any, span: Any, slots: Any, count: Any, source: Any, start: Any) -> Any:
-    """`add_pair` for each of `count` lanes, to a table of eight pairs a slot, at the slot in the byte `slots[lane]`."""
+def add_pair_to_lanes(typing: Any, tables: Any, slots: Any, count: Any, source: Any, start: Any) -> Any:
+    """`add_pair` for each of `count` lanes, at the slot in the byte `slots[lane]`.
+
+    Each of the `tables` serves eight lanes, with a pair for each in every slot. One jump leads into the unrolled code.
+    """
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        pair, done = builder.load(_pair_in(context, builder, source, *args[3:]), align=16), builder.append_basic_block()
-        for lane in range(WIDTH):
+        pair, spans = builder.load(_pair_in(context, builder, source, *args[3:]), align=16), cgutils.unpack_tuple(builder, args[0])
+        steps = [builder.append_basic_block() for _ in range(len(spans) * WIDTH + 1)]
+        jump = builder.switch(args[2], steps[0])
+        for lane, step in enumerate(steps[1:]):
+            jump.add_case(lane + 1, step)
+            builder.position_at_end(step)
             slot = builder.zext(builder.load(address_in(context, builder, slots, args[1], _INT64(lane))), _INT64)
-            index = builder.add(builder.mul(slot, _INT64(2 * WIDTH)), _INT64(2 * lane))
-            _add_pair(context, builder, span, args[0], index, pair)
-            more = builder.append_basic_block()
-            builder.cbranch(builder.icmp_signed(">", args[2], _INT64(lane + 1)), more, done)
-            builder.position_at_end(more)
-        builder.branch(done)
-        builder.position_at_end(done)
+            index = builder.add(builder.mul(slot, _INT64(2 * WIDTH)), _INT64(lane % WIDTH * 2))
+            _add_pair(context, builder, tables.dtype, spans[lane // WIDTH], index, pair)
+            builder.branch(steps[lane])
+        builder.position_at_end(steps[0])
 
-    return types.void(span, slots, types.int64, source, types.int64), emit
+    return types.void(tables, slots, types.int64, source, types.int64), emit

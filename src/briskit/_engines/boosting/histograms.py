@@ -39,27 +39,26 @@ def _start_partial(hand: Hand) -> None:
         _clear(hand.partial, size(hand.partial))
 
 
+@inlined
+def _table_of(hand: Hand, later: int) -> Any:
+    """The cells of a later group of the panel, if the lanes reach it."""
+    groups = tail(hand.growth.bins.groups, hand.group)
+    return tail(hand.scanned, groups[smaller(later, (hand.n_lanes - 1) // WIDTH)].cells - groups[0].cells)
+
+
 @routine
 def add_lanes(hand: Hand, shard: int) -> int:
     """Add the node's rows in this shard to `hand.n_lanes` features of one panel, from `hand.group` on."""
     g = hand.growth
     own, groups, lists, pairs = range_of(g, shard, g.node), tail(g.bins.groups, hand.group), g.lists, g.pairs
     slots, stride, n_lanes = tail(g.bins.by_row, groups[0].bytes), groups[0].stride, hand.n_lanes
-    n_whole, n_more, offset, cells = n_lanes // WIDTH, n_lanes % WIDTH, groups[0].cells, hand.scanned
-    last_cells = tail(cells, groups[(n_lanes - 1) // WIDTH].cells - offset)
+    tables = (hand.scanned, _table_of(hand, 1), _table_of(hand, 2), _table_of(hand, 3))
     for i in range(own[0], own[1]):
         row, ahead = lists[i], lists[i + ROWS_AHEAD]
         prefetch(start_of(slots) + ahead * stride)
         prefetch(start_of(slots) + ahead * stride + n_lanes - 1)
         prefetch(start_of(pairs) + ahead * 16)
-        own_slots = tail(slots, row * stride)
-        for index in range(GROUPS_IN_A_PANEL):  # a fixed count, so that it is unrolled
-            if index == n_whole:
-                break
-            add_pair_to_lanes(tail(cells, groups[index].cells - offset), own_slots, WIDTH, pairs, 2 * row)
-            own_slots = tail(own_slots, WIDTH)
-        if n_more:
-            add_pair_to_lanes(last_cells, own_slots, n_more, pairs, 2 * row)
+        add_pair_to_lanes(tables, tail(slots, row * stride), n_lanes, pairs, 2 * row)
     return 0
 
 
