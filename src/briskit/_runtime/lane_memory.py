@@ -207,7 +207,10 @@ def add_pair_to_lanes(typing: Any, tables: Any, slots: Any, count: Any, source: 
     """
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        pair, spans = builder.load(_pair_in(context, builder, source, *args[3:]), align=16), cgutils.unpack_tuple(builder, args[0])
+        pair, spans = (
+            builder.load(_pair_in(context, builder, source, *args[3:]), align=16),
+            cgutils.unpack_tuple(builder, args[0]),
+        )
         steps = [builder.append_basic_block() for _ in range(len(spans) * WIDTH + 1)]
         jump = builder.switch(args[2], steps[0])
         for lane, step in enumerate(steps[1:]):
