@@ -73,8 +73,8 @@ def test_the_table_of_these_tests_has_splits_on_many_levels():
     assert (tree.splits["column"] & HAS_MANY_LEVELS).any()
 
 
-def test_the_cough_and_fever_example():
-    """Model B of Lundberg, Erion and Lee (2018), figure 1: 80 for both signs, and 10 more for a cough."""
+def test_an_example_small_enough_to_work_out_on_paper():
+    """The mean is 25, 45 given fever, 50 given a cough and 90 given both. Fever adds 20 if first and 40 if second."""
     signs = pl.DataFrame({"fever": [0, 0, 1, 1], "cough": [0, 1, 0, 1]})
     why = contributions(DecisionTreeRegressor().fit(signs, [0, 10, 0, 90]), signs[3])
     assert (why.baseline, why.values[0].tolist()) == (25, pytest.approx([30, 35]))

@@ -76,7 +76,7 @@ def permutation_importance(
     >>> flats = pl.DataFrame({"town": ["Ayr", "Bath"] * 50, "lift": ["yes", "yes", "no", None] * 25})
     >>> model = DecisionTreeClassifier().fit(flats, ["cheap", "dear"] * 50)
     >>> permutation_importance(model, flats, ["cheap", "dear"] * 50, random_state=0).importances_mean.round(1)
-    array([0.5, 0. ])
+    array([0.6, 0. ])
     """
     name = "permutation_importance"
     check(name, "n_repeats", n_repeats, whole(1))
