@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -339,3 +342,14 @@ def test_any_number_of_threads_gives_the_same_bits(kind, n_threads, monkeypatch)
     one, many = (model.fit(X, y, weights) for model in models)
     np.testing.assert_array_equal(many.decision_function(X), one.decision_function(X))
     np.testing.assert_array_equal(many.loss_curve_, one.loss_curve_)
+
+
+def test_the_programs_in_the_manual_run(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    stopped, own = {}, {}
+    programs = re.findall(r"```python\n(.*?)```", Path("docs/boosting.md").read_text("utf-8"), re.DOTALL)
+    for program, names in zip(programs, (stopped, own), strict=True):
+        exec(program, names)
+    assert stopped["model"].n_iter_ < 500
+    X, y = own["load_diabetes"](return_X_y=True)
+    assert np.mean(own["model"].predict(X) > y) > 0.6

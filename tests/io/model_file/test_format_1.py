@@ -21,13 +21,16 @@ def penguins():
 
 def answers(model, table):
     found = {"predict": np.asarray(model.predict(table).tolist())}
-    for method in ("predict_proba", "predict_quantiles"):
+    scores = "decision_function" if hasattr(model, "decision_function") else "predict_proba"  # exp differs by machine
+    for method in (scores, "predict_quantiles"):
         if hasattr(model, method):
             found[method] = getattr(model, method)(table)
     return found
 
 
-@pytest.mark.parametrize("name", ["auto_classifier", "auto_regressor", "forest", "pipeline", "tree"])
+@pytest.mark.parametrize(
+    "name", ["auto_classifier", "auto_regressor", "binned_boosting", "exact_boosting", "forest", "pipeline", "tree"]
+)
 def test_a_file_of_format_1_still_gives_its_answers(name):
     found = answers(briskit.load(FILES / f"{name}.brisk"), penguins()[::7])
     with np.load(FILES / f"{name}.npz") as recorded:
