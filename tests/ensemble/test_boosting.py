@@ -352,4 +352,5 @@ def test_the_programs_in_the_manual_run(monkeypatch):
         exec(program, names)
     assert stopped["model"].n_iter_ < 500
     X, y = own["load_diabetes"](return_X_y=True)
-    assert np.mean(own["model"].predict(X) > y) > 0.6
+    plain = HistGradientBoostingRegressor().fit(X, y)
+    assert np.maximum(y - own["model"].predict(X), 0).sum() < np.maximum(y - plain.predict(X), 0).sum()

@@ -51,10 +51,15 @@ class Schema:
         return [column.name for column in self.columns]
 
     @cached_property
-    def _codes(self) -> list[tuple[int, dict[float, int]]]:
-        """The columns that are not numbers, if all of them are categories of codes."""
-        others = [(at, column.by_code) for at, column in enumerate(self.columns) if column.kind is not Kind.NUMBER]
-        return others if all(by_code for _, by_code in others) else []
+    def _code_tables(self) -> tuple[Any, np.ndarray, np.ndarray] | None:
+        """A kernel and its tables, if the columns that are not numbers are all categories of small codes."""
+        from briskit._engines.codes import look_up_codes  # reading a file does not need Numba
+        from briskit._runtime.structs import entry
+
+        tables: list[Any] = [() if column.kind is Kind.NUMBER else column.code_table for column in self.columns]
+        if any(table is None for table in tables):
+            return None
+        return entry(look_up_codes), np.cumsum([0, *map(len, tables)], dtype=np.int64), np.concatenate(tables)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and (self.columns, self.match) == (other.columns, other.match)
@@ -68,11 +73,8 @@ class Schema:
             n_rows, n_columns = X.shape
             if n_rows and n_columns == self.n_columns and self._all_numbers:
                 return self._finite(X)
-            if n_rows == 1 and n_columns == self.n_columns and self._codes:
-                row = X.astype(np.float64)
-                for position, by_code in self._codes:
-                    row[0, position] = by_code.get(row.item(position), math.nan)
-                return self._finite(row)
+            if n_rows and n_columns == self.n_columns and (found := self._encode_codes(X)) is not None:
+                return found
         if is_sparse(X):
             return self._encode_sparse(X, "csr", owner)
         table = as_table(X)
@@ -98,6 +100,13 @@ class Schema:
     def _refuse_other_width(self, width: int, owner: str) -> None:
         if width != self.n_columns:
             raise InputError(f"X has {width} features, but {owner} is expecting {self.n_columns} features as input.")
+
+    def _encode_codes(self, X: np.ndarray) -> np.ndarray | None:
+        """None where the general way is needed, also to report a fault."""
+        if self._code_tables is None or not X.flags.c_contiguous:
+            return None
+        (look_up, starts, tables), found = self._code_tables, np.empty(X.shape)
+        return found if look_up(X.astype(np.float64, copy=False), starts, tables, found) else None
 
     def _encode_rows(self, table: Table, positions: Sequence[int]) -> np.ndarray | None:
         """None if any cell is at fault, which the way by columns then reports."""
@@ -210,6 +219,8 @@ def learn_schema(
         keep_rows = None
     kept = cells if keep_rows is None else [each.filter(keep_rows) for each in cells]
     schema = Schema(settle_for_learner(kept, stated), match)
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.flags.c_contiguous and keep_rows is None:
+        return schema, schema.encode(X, owner)
     return schema, schema._encode_columns(cells, schema.columns, lenient=keep_rows is not None)
 
 

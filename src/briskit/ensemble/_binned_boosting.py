@@ -182,7 +182,7 @@ class BinnedBoosting(Boosting):
 
             def raw_of(table: Any) -> Floats:
                 if table is X:
-                    return objective.raw.T[rows]
+                    return np.ascontiguousarray(objective.raw.T[rows])
                 return self._raw(table) if self._trees else np.tile(self._baseline, (count_rows(table), 1))
 
             stand_in.__dict__["_raw"] = raw_of

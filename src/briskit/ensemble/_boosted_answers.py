@@ -57,8 +57,7 @@ class BoostsClasses(ClassifierMixin, _Mixin):  # type: ignore[misc, valid-type]
         return self.classes_.take(codes, mode="clip")
 
     def _probabilities(self, raw: Floats) -> Floats:
-        """`raw` is used up."""
-        raw = np.ascontiguousarray(raw)
+        """`raw` is in C order, and is used up."""
         if self._link == SOFTMAX:
             entry(links.softmax)(raw, self.n_classes_)
             return raw

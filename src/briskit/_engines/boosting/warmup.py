@@ -13,6 +13,7 @@ from briskit._engines.boosting.booster import boost
 from briskit._engines.boosting.exact import ExactGrower
 from briskit._engines.boosting.leaves import Steps
 from briskit._engines.boosting.objective import Objective
+from briskit._engines.codes import look_up_codes
 from briskit._engines.trees.recipe import Loss, Recipe
 from briskit._runtime.structs import entry
 
@@ -48,14 +49,15 @@ def compilations() -> list[Callable[[], None]]:
         ):
             fit_exact(loss)
 
-    def compile_links() -> None:
+    def compile_entries() -> None:
         entry(links.logistic)
         entry(links.softmax)
+        entry(look_up_codes)
 
     return [
         partial(fit_binned, X, numbers, losses.Binomial()),
         partial(fit_binned, X, numbers + 300, losses.SquaredError()),
         partial(fit_binned, sparse.csc_array(X), numbers, losses.Multinomial(3)),
         fit_with_other_losses,
-        compile_links,
+        compile_entries,
     ]
