@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from briskit._engines.boosting import allowing, cuts, histograms, leafwise, shards, writing
+from briskit._engines.boosting import allowing, cuts, histograms, leafwise, shards, sparse, writing
 from briskit._engines.boosting.bins import Binning, bin_table
 from briskit._engines.boosting.formulas import BLOCK, HELD_OUT
 from briskit._engines.boosting.leaves import Steps, refit_leaves
@@ -129,7 +129,7 @@ def _limits_of(recipe: BinnedRecipe, steps: Steps, objective: Objective, bins: B
         directions=directions[bins.columns],
         share_to_try=recipe.share_to_try,
         most_columns_on_a_path=recipe.most_columns_on_a_path or _UNLIMITED,
-        rows_worth_keeping=_rows_for(bins.n_cells * 0.6, bins),
+        rows_worth_keeping=_rows_for(bins.n_cells * (0.08 if bins.is_sparse else 0.6), bins),
         count_bits=objective.n_training.bit_length(),
         mass_scale=1.0 if objective.weights is None else ldexp(1.0, 61 - frexp(objective.weights.sum())[1]),
     )
@@ -143,7 +143,7 @@ def _new_growth(
     bins: Bins, limits: Limits, objective: Objective, n_hands: int, scales: np.ndarray, stop: np.ndarray
 ) -> Growth:
     """The largest arrays here are only as large as a tree may ever need, and cost nothing until it does."""
-    n_nodes, length, is_sparse = 2 * limits.max_leaves - 1, objective.n_blocks * BLOCK, "row_starts" in vars(bins)
+    n_nodes, length, is_sparse = 2 * limits.max_leaves - 1, objective.n_blocks * BLOCK, bins.is_sparse
     shard_starts, shard_blocks = _deal_blocks(objective.n_blocks, n_hands, limits.max_leaves)
     n_shards = len(shard_starts) - 1
     if is_sparse or bins.n_wide:
@@ -188,6 +188,8 @@ def _new_growth(
             levels=np.zeros(limits.max_leaves * min(bins.n_levels.max(), MOST_SLOTS // 2), np.int32),
         ),
     )
+    if is_sparse:
+        sparse.make_buckets(g)
     if "allowed_sets" in vars(limits):
         g.allowed, g.marks = np.zeros((2, len(bins.columns)), np.uint8), np.zeros(bins.n_columns, np.uint8)
         g.candidates = np.zeros(bins.n_columns + 1, np.int64)
@@ -196,7 +198,7 @@ def _new_growth(
 
 def _new_crew(g: Growth, objective: Objective, n_hands: int) -> list[Hand]:
     """Only the routines that are plugged in are compiled."""
-    is_sparse, has_levels = len(g.scattered) > 0, g.bins.n_levels.any()
+    is_sparse, has_levels = g.bins.is_sparse, g.bins.n_levels.any()
     may_merge = g.limits.rows_worth_merging <= g.bins.n_rows
     routines = {
         "lead": crew.lead if n_hands > 1 else None,
@@ -208,13 +210,13 @@ def _new_crew(g: Growth, objective: Objective, n_hands: int) -> list[Hand]:
         "split": leafwise.split,
         "split_shard": shards.split_shard,
         "weigh_shard": None if objective.weights is None else shards.weigh_shard,
-        "scatter": leafwise.scatter if is_sparse else None,
+        "scatter": sparse.scatter if is_sparse else None,
         "search": leafwise.search,
         "allow": allowing.allow if "allowed" in vars(g) else None,
-        "add_shard": histograms.add_sparse_shard if is_sparse else histograms.add_dense_shard if may_merge else None,
+        "add_shard": sparse.deal_shard if is_sparse else histograms.add_shard if may_merge else None,
         "add_lanes": None if is_sparse else histograms.add_lanes,
         "add_wide": histograms.add_wide if g.bins.n_wide else None,
-        "fill_zeros": histograms.fill_zeros if is_sparse else None,
+        "merge": sparse.add_buckets if is_sparse else histograms.merge if may_merge else None,
         "search_group": histograms.search_group,
         "scan": cuts.scan,
         "scan_levels": cuts.scan_levels if has_levels else None,
@@ -223,7 +225,8 @@ def _new_crew(g: Growth, objective: Objective, n_hands: int) -> list[Hand]:
     for number in range(n_hands):
         hand = Hand(crew=team, number=number, growth=g, block=objective.new_block(), **routines)
         hand.spare_rows = aligned(np.diff(g.shard_starts).max() * BLOCK + WIDTH, np.int32)
-        hand.partial, hand.scratch = aligned(g.bins.n_cells * may_merge, np.int64), aligned(MOST_SLOTS * SLOT, np.int64)
+        hand.partial = aligned(g.bins.n_cells * (may_merge and not is_sparse), np.int64)
+        hand.scratch, hand.stored = aligned(MOST_SLOTS * SLOT, np.int64), aligned(SLOT, np.int64)
         hand.cuts, hand.masks = aligned(2, CUT), aligned(2 * MASK_WORDS, np.int64)
         if has_levels:
             hand.level_keys, hand.n_ordered = aligned(MOST_SLOTS + WIDTH, np.int64), aligned(WIDTH, np.int64)

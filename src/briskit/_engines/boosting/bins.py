@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from briskit._engines.boosting.edges import find_edges, landmarks_of, slot_of
-from briskit._engines.boosting.state import GROUP, GROUPS_IN_A_PANEL, MOST_SLOTS, SLOT, Bins
+from briskit._engines.boosting.state import CELL_BITS, GROUP, GROUPS_IN_A_PANEL, MOST_SLOTS, SLOT, Bins
 from briskit._engines.trees.columns import by_value, dense_columns
 from briskit._engines.trees.routing import value_at
 from briskit._engines.trees.state import Columns
@@ -19,6 +19,7 @@ from briskit._runtime.lanes import WIDTH, smaller, where
 from briskit._runtime.structs import Floats, Int64s, Struct, size, tail
 
 MOST_SAMPLED_ROWS = 200_000  # that the edges are chosen from
+MOST_SPARSE_COLUMNS = WIDTH << (31 - CELL_BITS)
 LEVELS_IN_A_FEATURE, MOST_LEVELS = MOST_SLOTS - 2, 16 * (MOST_SLOTS - 2)
 
 _PANEL = GROUPS_IN_A_PANEL * WIDTH
@@ -184,8 +185,11 @@ def _bin_sparse(X: Any, weights: NDArray[np.float64], binning: Binning) -> Bins:
     columns = np.flatnonzero(np.diff(X.indptr) >= binning.min_leaf_rows)
     columns = columns if len(columns) else np.zeros(1, np.int64)
     X = sparse.csc_array(X[:, columns], dtype=np.float64)
-    if X.nnz + len(columns) >= 2**31:
-        raise InputError(f"The table stores {X.nnz:,} values, and the limit is 2**31.")
+    if X.nnz + len(columns) >= 2**31 or len(columns) > MOST_SPARSE_COLUMNS:
+        raise InputError(
+            f"X stores {X.nnz:,} values in {len(columns):,} columns that could be cut. The limits are 2**31 and "
+            f"{MOST_SPARSE_COLUMNS:,}. Raise min_samples_leaf, or drop rare columns."
+        )
     starts, n_stored = X.indptr.astype(np.int64), np.diff(X.indptr)
     owners, stored_weights = np.repeat(np.arange(len(columns)), n_stored), weights[X.indices]
     has_zeros = np.bincount(owners, stored_weights > 0, len(columns)) < np.count_nonzero(weights)
@@ -197,15 +201,13 @@ def _bin_sparse(X: Any, weights: NDArray[np.float64], binning: Binning) -> Bins:
     )
 
     bins = _arrange(_Features(columns, *edges), np.zeros(n_columns, np.int64), n_rows)
-    if bins.n_cells >= 2**31:
-        raise InputError(f"X has {bins.n_cells // 2:,} bins in all, and the limit is 2**30. Lower max_bins.")
     places = np.searchsorted(columns, bins.columns[: bins.n_features])
     bins.feature_starts, bins.feature_ends, bins.n_entries = starts[places], starts[places + 1], X.nnz
     bins.feature_rows, bins.by_feature = X.indices.astype(np.int32, copy=False), np.empty(X.nnz, np.uint8)
     bins.zero_slots, bins.row_cells = np.empty(bins.n_features, np.int64), np.empty(X.nnz, np.int32)
     _write_sparse_slots(_Reading(bins=bins, values=X.data))
     by_row = sparse.csc_array((bins.row_cells, X.indices, X.indptr), X.shape).tocsr()
-    bins.row_starts, bins.row_cells = by_row.indptr.astype(np.int64), by_row.data
+    bins.is_sparse, bins.row_starts, bins.row_cells = True, by_row.indptr.astype(np.int64), by_row.data
     return bins
 
 
@@ -222,4 +224,4 @@ def _write_sparse_slots(reading: _Reading) -> None:
             bins.zero_slots[feature] = slot_of(0.0, edges, landmarks, 0)
             for entry in range(bins.feature_starts[feature], bins.feature_ends[feature]):
                 slot = bins.by_feature[entry] = slot_of(reading.values[entry], edges, landmarks, 0)
-                bins.row_cells[entry] = group.cells + slot * SLOT + 2 * lane
+                bins.row_cells[entry] = index << CELL_BITS | slot * WIDTH + lane

@@ -20,23 +20,16 @@ from briskit._engines.boosting.state import (
 )
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import add_pair, add_pair_to_lanes, load, store, unzipped
-from briskit._runtime.lanes import WIDTH, bits, int64_lanes, lane_of, larger, smaller
+from briskit._runtime.lanes import WIDTH, bits, larger, smaller
 from briskit._runtime.structs import call, prefetch, size, start_of, struct_at, tail
 
 ROWS_AHEAD = 32
 
 
 @inlined
-def _clear(cells: Any, length: int) -> None:
+def clear(cells: Any, length: int) -> None:
     for i in range(0, length, WIDTH):
         store(cells, i, 0)
-
-
-@inlined
-def _start_partial(hand: Hand) -> None:
-    if hand.added_in_step != hand.growth.step:
-        hand.added_in_step = hand.growth.step
-        _clear(hand.partial, size(hand.partial))
 
 
 @inlined
@@ -63,10 +56,12 @@ def add_lanes(hand: Hand, shard: int) -> int:
 
 
 @routine
-def add_dense_shard(hand: Hand, shard: int) -> int:
+def add_shard(hand: Hand, shard: int) -> int:
     bins = hand.growth.bins
     groups = bins.groups
-    _start_partial(hand)
+    if hand.added_in_step != hand.growth.step:
+        hand.added_in_step = hand.growth.step
+        clear(hand.partial, size(hand.partial))
     for index in range(0, (bins.n_plain + WIDTH - 1) // WIDTH, GROUPS_IN_A_PANEL):
         hand.group, hand.n_lanes, hand.scanned = index, groups[index].stride, tail(hand.partial, groups[index].cells)
         call(hand.add_lanes, hand, shard)
@@ -88,33 +83,18 @@ def add_wide(hand: Hand, shard: int) -> int:
 
 
 @routine
-def add_sparse_shard(hand: Hand, shard: int) -> int:
-    g = hand.growth
-    own, cells, starts, row_cells = range_of(g, shard, g.node), hand.partial, g.bins.row_starts, g.bins.row_cells
-    _start_partial(hand)
-    for i in range(own[0], own[1]):
-        row, pairs = g.lists[i], g.pairs
-        prefetch(start_of(starts) + g.lists[i + ROWS_AHEAD] * 8)
-        prefetch(start_of(pairs) + g.lists[i + ROWS_AHEAD] * 16)
-        prefetch(start_of(row_cells) + starts[smaller(g.lists[i + ROWS_AHEAD // 4], g.bins.n_rows)] * 4)
-        for entry in range(starts[row], starts[row + 1]):
-            add_pair(cells, row_cells[entry], pairs, 2 * row)
-    return 0
-
-
-@routine
-def fill_zeros(hand: Hand, index: int) -> int:
-    """The rows that a sparse feature does not store are whatever is left of the node."""
-    g, cells = hand.growth, hand.scanned
-    group, node, low, high = g.bins.groups[index], g.nodes[g.node], int64_lanes(0), int64_lanes(0)
-    for at in range(0, group.n_slots * SLOT, SLOT):
-        low, high = low + load(cells, at), high + load(cells, at + WIDTH)
-    sums, counts = unzipped(low, high)
-    for lane in range(group.n_lanes):
-        at = g.bins.zero_slots[group.first + lane] * SLOT + 2 * lane
-        cells[at] += node.sums - lane_of(sums, lane)
-        cells[at + 1] += node.counts - lane_of(counts, lane)
-    return 0
+def merge(hand: Hand, index: int) -> int:
+    """Sum the threads' cells of a group into `hand.scanned`. Returns the lanes that may have a cut."""
+    g, cells, is_first = hand.growth, hand.scanned, True
+    group = g.bins.groups[index]
+    for number in range(size(g.hands)):
+        other = struct_at(g.hands, number, hand)
+        if other.added_in_step == g.step:
+            partial = tail(other.partial, group.cells)
+            for i in range(0, group.n_slots * SLOT, WIDTH):
+                store(cells, i, load(partial, i) if is_first else load(cells, i) + load(partial, i))
+            is_first = False
+    return -1
 
 
 @inlined
@@ -131,19 +111,11 @@ def search_group(hand: Hand, index: int) -> int:
     if hand.searched_in_step != g.step:
         hand.searched_in_step, hand.cuts[0], hand.cuts[1] = g.step, g.cuts[g.node], g.cuts[larger(g.sibling, 0)]
     hand.group, hand.n_lanes, hand.scanned = index, group.n_lanes, cells
+    lanes = -1
     if g.is_merged:
-        kept = 0
-        for number in range(size(g.hands)):
-            other = struct_at(g.hands, number, hand)
-            partial = tail(other.partial, group.cells)
-            if other.added_in_step == g.step:
-                for i in range(0, length, WIDTH):
-                    store(cells, i, load(cells, i) + load(partial, i) if kept else load(partial, i))
-                kept = 1
-        if hand.fill_zeros:
-            call(hand.fill_zeros, hand, index)
+        lanes = call(hand.merge, hand, index)
     else:
-        _clear(cells, length)
+        clear(cells, length)
         for shard in range(g.n_shards):
             call(hand.add_lanes, hand, shard)
 
@@ -152,8 +124,8 @@ def search_group(hand: Hand, index: int) -> int:
             parent = _cells_in(g, g.parent_histogram, group)
             for i in range(0, length, WIDTH):
                 store(parent, i, load(parent, i) - load(cells, i))
-            cells = parent
-        lanes = (1 << group.n_lanes) - 1
+            cells, lanes = parent, -1
+        lanes &= (1 << group.n_lanes) - 1
         if size(g.allowed):
             lanes &= bits(load(g.allowed, side * size(g.bins.columns) + group.first) > 0)
         if hand.cuts[side].score == inf:

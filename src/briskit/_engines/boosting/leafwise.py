@@ -125,7 +125,7 @@ def search(leader: Hand, index: int) -> int:
         call(leader.allow, leader, 0)
     additions = n_rows * (bins.n_entries / bins.n_rows)
     if g.is_merged:
-        share(leader, leader.add_shard, g.n_shards, additions > bins.n_cells)
+        share(leader, leader.add_shard, g.n_shards, additions > _ADDITIONS_WORTH_THREADS)
     share(leader, leader.search_group, size(bins.groups), additions + bins.n_cells > _ADDITIONS_WORTH_THREADS)
 
     for side in range(1 + (g.sibling != NO_NODE)):
@@ -217,16 +217,6 @@ def _part_rows(leader: Hand, index: int) -> None:
     share(leader, leader.split_shard, g.n_shards, is_large)
     if leader.scatter:
         call(leader.scatter, leader, 0)
-
-
-@routine
-def scatter(leader: Hand, is_writing: int) -> int:
-    """Spread out the slots of the sparse feature being cut, or wipe them again."""
-    g = leader.growth
-    bins, feature = g.bins, g.cuts[g.node].feature
-    for entry in range(bins.feature_starts[feature], bins.feature_ends[feature]):
-        g.scattered[bins.feature_rows[entry]] = (bins.by_feature[entry] ^ bins.zero_slots[feature]) * is_writing
-    return 0
 
 
 @inlined

@@ -22,6 +22,7 @@ from briskit._runtime.structs import Bytes, Floats, Int32s, Int64s, Routine, Str
 MOST_SLOTS = 256
 SLOT = 2 * WIDTH  # the integers in one slot of a group
 GROUPS_IN_A_PANEL = 4  # a row's slots in these lie side by side, and are added in one go
+CELL_BITS = 11  # of a cell's number within its group
 MASK_WORDS = MOST_SLOTS // 64
 NO_NODE = NO_HISTOGRAM = -1
 
@@ -69,7 +70,8 @@ class Bins(Struct):
     n_wide: int  # columns
     wide_places: Int64s  # for each of their features: its column's place among those
     wide_cells: Int32s  # (wide columns, rows)
-    # A sparse table: each stored value's cell as CSR, and its slot as CSC. All other values are in the zero slot.
+    # A sparse table: each stored value's group and cell as CSR, and its slot as CSC. The rest are in the zero slot.
+    is_sparse: bool
     row_starts: Int64s
     row_cells: Int32s
     feature_starts: Int64s
@@ -128,6 +130,9 @@ class Growth(Struct):
     marks: Bytes
     goes_left: Bytes  # by slot
     scattered: Bytes  # a sparse feature's slots by row, each XOR the zero slot
+    buckets: Int64s  # a sparse node's rows and cells, by shard and group
+    bucket_starts: Int64s
+    bucket_ends: Int64s
     tree: Nodes
 
     channel: int
@@ -160,6 +165,7 @@ class Hand(Struct):
     spare_rows: Int32s
     partial: Int64s  # a whole histogram
     scratch: Int64s  # one group's
+    stored: Int64s  # one slot's
 
     # The scan at hand.
     scanned: Int64s
@@ -194,7 +200,7 @@ class Hand(Struct):
     add_shard: Routine
     add_lanes: Routine
     add_wide: Routine
-    fill_zeros: Routine
+    merge: Routine
     search_group: Routine
     scan: Routine
     scan_levels: Routine
