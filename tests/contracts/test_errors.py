@@ -28,6 +28,8 @@ def test_text_in_a_number_column_is_quoted_with_its_column(fitted):
 
 
 def test_an_infinity_is_located(fitted):
+    if type(fitted[0]).__name__.startswith("Hist"):
+        pytest.skip("as in scikit-learn, bins take infinities")
     model, frame = fitted
     with pytest.raises(InputError, match=r"(?s)(?=.*infinity)(?=.*'size')(?=.*\b42\b)"):
         model.predict(frame.with_columns(frame["size"].clone().scatter(41, np.inf)))

@@ -354,3 +354,55 @@ def test_the_programs_in_the_manual_run(monkeypatch):
     X, y = own["load_diabetes"](return_X_y=True)
     plain = HistGradientBoostingRegressor().fit(X, y)
     assert np.maximum(y - own["model"].predict(X), 0).sum() < np.maximum(y - plain.predict(X), 0).sum()
+
+
+def test_noise_in_some_rows_does_not_stop_the_others_levels_being_learned():
+    draw = np.random.default_rng(0)
+    levels, effects = draw.integers(20, size=5000), draw.normal(size=20)
+    frame = pl.DataFrame({"level": [f"l{level}" for level in levels], "is_noisy": np.arange(5000) % 2})
+    quiet, y = slice(0, None, 2), effects[levels] + draw.normal(0, 0.1, 5000)
+    for noise in (np.eye(1, 5000, 1)[0] * 1000, np.arange(5000) % 2 * draw.normal(0, 10, 5000)):
+        predicted = make(HistGradientBoostingRegressor, 100).fit(frame, y + noise).predict(frame)
+        assert np.median(np.abs(predicted - effects[levels])[quiet]) < 0.03
+
+
+def test_ten_thousand_levels_are_all_used():
+    codes = np.arange(150_000)[:, None] % 10_000
+    y = np.random.default_rng(0).normal(size=10_000)[codes[:, 0]]
+    model = make(HistGradientBoostingRegressor, 30, learning_rate=0.5, max_leaf_nodes=100, categorical_features=[0])
+    assert model.fit(codes, y).score(codes, y) > 0.95
+
+
+def test_validation_weights_and_the_unit_of_counts_do_not_shape_the_trees():
+    (frame, y), (X_val, y_val) = mixed(), mixed(seed=4)
+    counts = np.random.default_rng(0).integers(1, 6, len(y))
+
+    def predicted(weights, weights_val):
+        model = make(HistGradientBoostingRegressor, stops=99)
+        return model.fit(frame, y, weights, X_val=X_val, y_val=y_val, sample_weight_val=weights_val).predict(frame)
+
+    expected = predicted(counts, None)
+    np.testing.assert_allclose(predicted(counts, np.arange(len(y_val)) % 2 / 3), expected, atol=1e-9)
+    np.testing.assert_allclose(predicted(counts * 0.3, None), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, pl.DataFrame, np.float32])
+def test_bins_take_infinities_also_after_loading(container, tmp_path):
+    X, y = container(np.array([[-np.inf], [0], [1], [np.inf], [np.nan]])), np.arange(5.0)
+    model = make(HistGradientBoostingRegressor, 1, learning_rate=1, min_samples_leaf=1, interaction_cst=[{0}])
+    briskit.save(model.fit(X, y), tmp_path / "model.brisk")
+    np.testing.assert_allclose(briskit.load(tmp_path / "model.brisk").predict(X), y, atol=1e-12)
+
+
+def test_a_class_of_three_rows_is_among_those_held_out():
+    X, y = numbers(2000)
+    model = make(HistGradientBoostingClassifier, stops=3, scoring="roc_auc").fit(X, y >= np.sort(y)[-3])
+    assert np.isfinite(model.validation_score_).all()
+
+
+def test_a_warm_start_on_other_rows_is_judged_afresh_and_may_begin_to_subsample():
+    X, y = numbers()
+    model = make(GradientBoostingRegressor, 15, stops=5, warm_start=True).fit(X, y)
+    model.set_params(n_estimators=200, subsample=0.8).fit(X, 5 * X[:, 2])
+    assert model.score(X, 5 * X[:, 2]) > 0.9
+    assert len(model.oob_scores_) == len(model.oob_improvement_) == model.n_estimators_

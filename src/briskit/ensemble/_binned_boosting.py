@@ -1,6 +1,6 @@
 """Gradient boosting on bins."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from numbers import Integral
@@ -27,7 +27,7 @@ from briskit.tree._examples import read_examples
 _ROWS_WORTH_STOPPING = 10_000  # for early_stopping="auto"
 _MOST_SCORED_TRAINING_ROWS = 10_000
 _COLUMNS_ON_A_PATH = {"no_interactions": 1, "pairwise": 2}
-_LIST = Choice("a list", lambda value: not isinstance(value, str) and np.iterable(value))
+_LIST = Choice("a list", lambda value: not isinstance(value, str) and isinstance(value, Collection))
 
 
 def _names_a_scorer(value: Any) -> bool:
@@ -52,6 +52,7 @@ class BinnedBoosting(Boosting):
 
     _callables_used_only_in_fit: ClassVar[tuple[str, ...]] = ("loss", "scoring")
     _rounds_parameter: ClassVar[str] = "max_iter"
+    _clips_infinity: ClassVar[bool] = True
     _most_log_change: ClassVar[float] = 1.0  # gave the best held-out loss with many or rare classes
     _curve_names: ClassVar[tuple[str, ...]] = (*Boosting._curve_names, "train_score_", "validation_score_")
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
@@ -164,7 +165,7 @@ class BinnedBoosting(Boosting):
                 validation.append(-losses.held_out if by_loss else score_held_out())
             scores, patience = validation if has_held_out else training, self.n_iter_no_change
             tolerance = self._loss_tolerance(scores[0]) if by_loss else self.tol
-            return len(scores) > patience and not any(s > scores[-patience - 1] + tolerance for s in scores[-patience:])
+            return len(scores) > patience and all(s <= scores[-patience - 1] + tolerance for s in scores[-patience:])
 
         return judge
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.metadata_routing import UNUSED
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from briskit._engines.boosting.exact import ExactGrower
 from briskit._engines.boosting.formulas import HELD_OUT
@@ -132,6 +132,8 @@ class ExactBoosting(Boosting):
         if hasattr(self.init, "fit"):
             if not hasattr(self.init, method := "predict_proba" if self._classes else "predict"):
                 raise InputError(f"The estimator given as init needs a {method} method.")
+            if objective.weights is not None and not has_fit_parameter(self.init, "sample_weight"):
+                raise InputError(f"The initial estimator {type(self.init).__name__} does not support sample weights.")
             rows = np.flatnonzero(objective.roles != HELD_OUT)
             weights = {} if objective.weights is None else {"sample_weight": objective.weights[rows]}
             self._initial = clone(self.init, safe=False)
@@ -149,7 +151,10 @@ class ExactBoosting(Boosting):
         """Stop when the held-out loss is not better by `tol` than any of the `n_iter_no_change` before it."""
         curves, patience = self._curves, self.n_iter_no_change
         factor = 2 if self.loss in ("squared_error", "log_loss") and self.n_trees_per_iteration_ == 1 else 1
-        out_of_bag = curves["oob_scores_"][-1:]
+        out_of_bag, held_out = (
+            curves["oob_scores_"][-1:],
+            [],
+        )  # a warm start may have other rows, so it is judged afresh
 
         def judge(losses: Losses) -> bool:
             out_of_bag.append(factor * losses.out_of_bag)
@@ -157,13 +162,19 @@ class ExactBoosting(Boosting):
                 return False
             curves["train_score_"].append(factor * losses.in_bag)
             curves["_learning_rates"].append(self.learning_rate)
-            if self.subsample < 1:
-                curves["oob_scores_"].append(out_of_bag[-1])
-                curves["oob_improvement_"].append(out_of_bag[-2:][0] - out_of_bag[-1])
-            held_out = curves["validation_loss_curve_"]
-            if patience is None or len(held_out) <= patience + 1:
+            if self.subsample < 1 or curves["oob_scores_"]:
+                for name, value in (
+                    ("oob_scores_", out_of_bag[-1]),
+                    ("oob_improvement_", out_of_bag[-2:][0] - out_of_bag[-1]),
+                ):
+                    curves[name] += [0.0] * (self._n_rounds - 1 - len(curves[name]))  # for rounds with no subsample
+                    curves[name].append(value if self.subsample < 1 else 0.0)
+            held_out.append(losses.held_out)
+            if patience is None or len(held_out) <= patience:
                 return False
-            return factor * (max(held_out[-patience - 1 : -1]) - held_out[-1]) <= self._loss_tolerance(held_out[0])
+            return factor * (max(held_out[-patience - 1 : -1]) - held_out[-1]) <= self._loss_tolerance(
+                curves["validation_loss_curve_"][0]
+            )
 
         return judge
 

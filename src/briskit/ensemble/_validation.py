@@ -33,15 +33,16 @@ class Split:
         return cls(kept, X, None if kept is examples else np.flatnonzero(examples.weights))  # type: ignore[arg-type]
 
     def hold_out(self, size: float, seed: int) -> None:
-        """A count or a share of the rows, evenly from the classes. Each class keeps a row to learn from."""
+        """A count or a share of the rows, evenly from the classes. Each keeps a row, and from three up gives one."""
         y, generator = self.examples.targets.y[:, 0], np.random.default_rng([seed, 1])
         count = size if isinstance(size, Integral) else ceil(size * len(y))
         order = generator.permutation(len(y))
-        if self.examples.classes:
-            order = order[np.argsort(y.astype(np.uint16)[order], kind="stable")]
         chosen = ((np.arange(min(count, len(y))) + 0.5) * (len(y) / count)).astype(np.intp)
         if self.examples.classes:
+            order, sizes = order[np.argsort(y.astype(np.uint16)[order], kind="stable")], np.bincount(y)
             chosen = chosen[y[order[chosen]] == y[order[chosen - 1]]]
+            is_missed = np.bincount(y[order[chosen]], minlength=len(sizes)) == 0
+            chosen = np.append(chosen, np.cumsum(sizes)[is_missed & (sizes > 2)] - 1)
         if not len(chosen) or count >= len(y):
             raise InputError(
                 f"validation_fraction={size} of n_samples={len(y)} leaves no rows to train on or none to validate on. "

@@ -113,10 +113,10 @@ class TreeView:
 
     def _unit(self, classifies: bool) -> str:
         if not classifies:
-            return "log of target" if self.is_boosted and self.learner.loss in ("poisson", "gamma") else "target"
+            return "log of target" if self.is_boosted and self.learner._link == "log" else "target"
         if not self.is_boosted:
             return "probability"
-        return "half log-odds" if self.learner.loss == "exponential" else "log-odds"
+        return "half log-odds" if self.learner._link == "half_logit" else "log-odds"
 
     @property
     def follows_its_trees(self) -> bool:

@@ -101,9 +101,9 @@ def read_examples(
     sample_weight: Any,
     class_weight: Any,
     schema: Schema | None = None,
-    categorical: Any = None,
+    **options: Any,
 ) -> Examples:
-    """Read by `schema` if there is one."""
+    """Read by `schema` if there is one, and otherwise with these `options` of `learn_schema`."""
     targets, classes = labelled
     n_rows = len(targets.y)
     weights = class_weights_by_row(class_weight, classes, targets.y, row_weights(sample_weight, n_rows))
@@ -111,7 +111,7 @@ def read_examples(
         raise InputError(f"The largest weight, {weights.max():g}, is beyond what {owner} can hold. Rescale them.")
     if schema is None:
         keep_rows = None if weights is None else weights > 0
-        schema, matrix = learn_schema(X, owner, keep_rows=keep_rows, categorical=categorical)
+        schema, matrix = learn_schema(X, owner, keep_rows=keep_rows, **options)
     else:
         matrix = schema.encode(X, owner)
         matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsc()

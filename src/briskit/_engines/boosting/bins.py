@@ -15,12 +15,12 @@ from briskit._engines.trees.state import Columns
 from briskit._errors import InputError
 from briskit._runtime import run_tasks
 from briskit._runtime.jit import kernel
-from briskit._runtime.lanes import WIDTH, smaller, where
+from briskit._runtime.lanes import WIDTH, smaller
 from briskit._runtime.structs import Floats, Int64s, Struct, size, tail
 
 MOST_SAMPLED_ROWS = 200_000  # that the edges are chosen from
 MOST_SPARSE_COLUMNS = WIDTH << (31 - CELL_BITS)
-LEVELS_IN_A_FEATURE, MOST_LEVELS = MOST_SLOTS - 2, 16 * (MOST_SLOTS - 2)
+LEVELS_IN_A_FEATURE = MOST_SLOTS - 2
 
 _PANEL = GROUPS_IN_A_PANEL * WIDTH
 _CELLS_IN_A_TASK = 1 << 16
@@ -88,13 +88,14 @@ def bin_table(
     parts = run_tasks(features_of, n_numeric_tasks + len(categorical), n_threads if X.size > _FEWEST_SORTED else 1)
     bins = _arrange(_Features(*map(np.concatenate, zip(*parts, strict=True))), n_levels, len(X))
     _fill_dense(bins, table, n_threads)
+    _list_wide_cells(bins, X)
     return bins
 
 
 def _level_features(codes: np.ndarray, column: int, binning: Binning) -> _Features:
     """Levels too rare to be sorted get no slot. If the others need more than a byte, they make several features."""
-    counts = np.bincount(np.fmax(codes + 1, 0).astype(np.intp))[1:]
-    levels = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts >= binning.min_level_rows), MOST_LEVELS)]
+    counts = np.bincount(_from_one(codes))[1:]
+    levels = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= binning.min_level_rows)]
     parts = [
         np.append(np.sort(levels[start : start + LEVELS_IN_A_FEATURE]), inf)
         for start in range(0, max(len(levels), 1), LEVELS_IN_A_FEATURE)
@@ -142,10 +143,27 @@ def _arrange(features: _Features, n_levels: NDArray[np.int64], n_rows: int) -> B
 
 def _fill_dense(bins: Bins, table: Columns, n_threads: int) -> None:
     bins.n_entries = bins.n_rows * (bins.n_plain + bins.n_wide)
-    bins.by_row, bins.by_feature = (np.empty(bins.n_rows * n, np.uint8) for n in (bins.n_plain, bins.n_features))
-    bins.wide_cells = np.full(bins.n_wide * bins.n_rows, bins.n_cells - SLOT, np.int32)
-    reading, step = _Reading(bins=bins, table=table), max(_ROWS_IN_A_TILE, _CELLS_IN_A_TASK // bins.n_features)
+    bins.by_row, bins.by_feature = np.empty((2, bins.n_rows * bins.n_plain), np.uint8)
+    reading, step = _Reading(bins=bins, table=table), max(_ROWS_IN_A_TILE, _CELLS_IN_A_TASK // (bins.n_plain + 1))
     run_tasks(lambda task, _: _write_slots(reading, task * step, step), -(-bins.n_rows // step), n_threads)
+
+
+def _list_wide_cells(bins: Bins, X: np.ndarray) -> None:
+    """A gap is counted in one of its column's features, and a rare level in the spare slot."""
+    bins.wide_cells = np.empty((bins.n_wide, bins.n_rows), np.int32)
+    for place, cells in enumerate(bins.wide_cells):
+        features = (bins.n_plain + np.flatnonzero(bins.wide_places == place)).tolist()
+        cell_of = np.full(1 + bins.n_levels[features[0]], bins.n_cells - SLOT, np.int32)  # by level, after the gaps'
+        for feature in features:
+            levels = bins.edges[bins.edge_starts[feature] : bins.edge_starts[feature + 1] - 1].astype(np.intp)
+            cell_of[0] = bins.groups["cells"][feature // WIDTH] + feature % WIDTH * 2
+            cell_of[1 + levels] = cell_of[0] + SLOT * np.arange(1, len(levels) + 1)
+        cell_of.take(_from_one(X[:, bins.columns[features[0]]]), out=cells)
+
+
+def _from_one(codes: np.ndarray) -> NDArray[np.intp]:
+    """Gaps become zero."""
+    return np.fmax(codes + 1, 0).astype(np.intp)
 
 
 @kernel
@@ -161,22 +179,14 @@ def _write_slots(reading: _Reading, start: int, n_rows: int) -> None:
     bins, table, end = reading.bins, reading.table, smaller(start + n_rows, reading.bins.n_rows)
     for first in range(start, end, _ROWS_IN_A_TILE):
         rows = range(first, smaller(first + _ROWS_IN_A_TILE, end))
-        for feature in range(bins.n_features):
+        for feature in range(bins.n_plain):
             group, lane, column = bins.groups[feature // WIDTH], feature % WIDTH, bins.columns[feature]
             edges, slots = tail(bins.edges, bins.edge_starts[feature]), tail(bins.by_feature, feature * bins.n_rows)
             n_edges = bins.edge_starts[feature + 1] - bins.edge_starts[feature]
             landmarks, other_slot = landmarks_of(edges, n_edges), n_edges * (bins.n_levels[feature] > 0)
-            if feature < bins.n_plain:
-                by_row, stride = tail(bins.by_row, group.bytes + lane), group.stride
-                for row in rows:
-                    slots[row] = by_row[row * stride] = slot_of(
-                        value_at(table, row, column), edges, landmarks, other_slot
-                    )
-            else:
-                cells = tail(bins.wide_cells, bins.wide_places[feature - bins.n_plain] * bins.n_rows)
-                for row in rows:
-                    slot = slots[row] = slot_of(value_at(table, row, column), edges, landmarks, other_slot)
-                    cells[row] = where(slot == other_slot, cells[row], group.cells + slot * SLOT + 2 * lane)
+            by_row, stride = tail(bins.by_row, group.bytes + lane), group.stride
+            for row in rows:
+                slots[row] = by_row[row * stride] = slot_of(value_at(table, row, column), edges, landmarks, other_slot)
 
 
 def _bin_sparse(X: Any, weights: NDArray[np.float64], binning: Binning) -> Bins:

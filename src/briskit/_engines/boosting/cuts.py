@@ -111,7 +111,7 @@ def scan_levels(hand: Hand, side: int) -> int:
     """Sort each lane's levels by their step, and try sending the lowest or the highest ones left (Fisher, 1958).
 
     At most half of them go left; rare levels are not sorted, and stay right. The best k of m levels gain something even
-    on noise: about the gradients' dispersion times log C(m, k). That much is taken off the score.
+    on noise: about log C(m, k) times the dispersion of the node's gradients. That much is taken off the score.
     """
     g, cells, ordered, best, all_lanes = hand.growth, hand.scanned, hand.ordered_cells, hand.cuts[side], hand.lanes
     first, lanes, n_slots = g.bins.groups[hand.group].first, all_lanes, 0
@@ -120,10 +120,13 @@ def scan_levels(hand: Hand, side: int) -> int:
         hand.n_ordered[lane] = _order_levels(hand, tail(cells, 2 * lane), first + lane, lane)
         n_slots = larger(n_slots, (hand.n_ordered[lane] + 1) // 2)
     hand.scanned, hand.n_slots = ordered, n_slots
+    node = g.nodes[g.sibling if side else g.node]
+    spread = node.squares / g.square_scale - float(node.sums) ** 2 / (node.mass / g.limits.mass_scale)
+    dispersion = larger(g.limits.row_weight * spread / node.counts, 0.0)
     n_levels, choices = to_float(load(hand.n_ordered, 0)), float_lanes(1.0)
     for place in range(n_slots):
         choices = choices * larger((n_levels - place) / (place + 1), 1.0)
-        store(hand.chance, place * WIDTH, g.dispersion * log(choices))
+        store(hand.chance, place * WIDTH, dispersion * log(choices))
     for way in range(LOWEST_LEVELS, HIGHEST_LEVELS + 1):
         for i in range(0, n_slots * SLOT, WIDTH):
             store(ordered, i, 0)

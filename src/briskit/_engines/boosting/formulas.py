@@ -26,6 +26,7 @@ class Rows(Struct):
     roles: Bytes
     raw: Floats  # (channels, rows)
     n_channels: int
+    bag_weight: float
     parameter: float  # the quantile, or where Huber's loss turns linear
     normalisers: Floats  # the softmax's log of the sum of e^raw, as of the last measuring
     given: Floats  # a user's gradients and hessians, as (2, channels, rows)

@@ -7,7 +7,7 @@ thread takes whole groups.
 from math import inf
 from typing import Any
 
-from briskit._engines.boosting.shards import range_of
+from briskit._engines.boosting.shards import ROWS_AHEAD, range_of
 from briskit._engines.boosting.state import (
     GAPS_LEFT,
     GAPS_RIGHT,
@@ -22,8 +22,6 @@ from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import add_pair, add_pair_to_lanes, load, store, unzipped
 from briskit._runtime.lanes import WIDTH, bits, larger, smaller
 from briskit._runtime.structs import call, prefetch, size, start_of, struct_at, tail
-
-ROWS_AHEAD = 32
 
 
 @inlined

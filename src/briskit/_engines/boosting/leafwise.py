@@ -78,12 +78,13 @@ def start_tree(leader: Hand, _: int) -> int:
     hessian_unit = hessian_scale * (1 << limits.count_bits)
     g.value_unit, g.min_hessian = hessian_unit / gradient_scale, limits.min_hessian * hessian_unit
     g.l2 = smaller(limits.l2 * hessian_unit, 2.0**200)
-    g.dispersion = squares / hessians * gradient_scale / g.value_unit
+    square_scale = _scale_for(squares, _SUM_BITS - 1)
+    root.squares, g.square_scale = int(squares * square_scale), square_scale / gradient_scale / gradient_scale
     g.n_nodes, g.n_frontier, g.n_free = 1, 0, size(g.free_histograms)
     for histogram in range(g.n_free):
         g.free_histograms[histogram] = histogram
     root.sums, root.counts = _shard_totals(g)
-    root.parent, root.depth, root.mass = NO_NODE, 0, count_rows(g, root.counts)
+    root.parent, root.depth, root.mass = NO_NODE, 0, larger(int(g.rows.bag_weight * limits.mass_scale), 1)
     root.lower, root.upper = -limits.longest_step / g.value_unit, limits.longest_step / g.value_unit
     g.sibling = NO_NODE
     if _start_node(g, 0):
@@ -167,7 +168,12 @@ def split(leader: Hand, index: int) -> int:
         node.counts - cut.counts,
     )
     left.parent, right.parent, left.depth, right.depth = index, index, node.depth + 1, node.depth + 1
+    small = g.small = first + (count_rows(g, right.counts) < count_rows(g, left.counts))
+    large, g.sibling = 2 * first + 1 - small, NO_NODE
     _part_rows(leader, index)
+    if leader.square_shard:
+        g.nodes[small].squares = _shard_totals(g)[0]
+        g.nodes[large].squares = node.squares - g.nodes[small].squares
 
     # Under a monotonic constraint, no leaf on one side may pass the midpoint of the two sides' steps.
     direction = g.limits.directions[cut.feature]
@@ -176,8 +182,6 @@ def split(leader: Hand, index: int) -> int:
     left.lower, right.upper = where(direction < 0, middle, node.lower), where(direction < 0, middle, node.upper)
     right.lower, left.upper = where(direction > 0, middle, node.lower), where(direction > 0, middle, node.upper)
 
-    small = first + (count_rows(g, right.counts) < count_rows(g, left.counts))
-    large, g.sibling = 2 * first + 1 - small, NO_NODE
     small_may_split, large_may_split = _start_node(g, small), _start_node(g, large)
     if large_may_split and node.histogram != NO_HISTOGRAM:
         g.sibling, g.parent_histogram, g.nodes[large].histogram = large, node.histogram, node.histogram

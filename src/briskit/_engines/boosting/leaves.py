@@ -68,12 +68,18 @@ def take_steps(
 
 
 def _monotonic(tree: Tree, values: Floats, directions: Floats) -> Floats:
-    """From the root down, no leaf on one side of a constrained split may pass the midpoint of the two sides' means."""
+    """From the root down, no leaf on one side of a constrained split may pass the midpoint of the two sides' means.
+
+    If those are in the wrong order, the bound is the mean of both.
+    """
     means = tree.with_leaf_values(values[~tree.is_inner], 0, 1).dense_values()[:, 0]
     lower, upper = np.full(tree.n_nodes, -inf), np.full(tree.n_nodes, inf)
     (left, right), direction = tree.children(), directions[tree.columns]
     for inner in tree.inner_nodes_by_depth():
-        middle = ((means[left[inner]] + means[right[inner]]) / 2).clip(lower[inner], upper[inner])
+        rise = means[right[inner]] - means[left[inner]]
+        middle = np.where(rise * direction[inner] < 0, means[inner], means[left[inner]] + rise / 2).clip(
+            lower[inner], upper[inner]
+        )
         for child, rises in ((left[inner], -direction[inner]), (right[inner], direction[inner])):
             lower[child] = np.where(rises > 0, middle, lower[inner])
             upper[child] = np.where(rises < 0, middle, upper[inner])

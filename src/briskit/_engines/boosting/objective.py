@@ -17,6 +17,7 @@ from briskit._runtime.random import random_below
 from briskit._runtime.structs import aligned, size
 
 _LEAST_HESSIAN = 1e-3
+_MOST_REPEATS = 1e9
 
 
 class Losses(NamedTuple):
@@ -75,15 +76,20 @@ class Objective:
     def weights_of(self, rows: Any) -> Weights:
         return None if self.weights is None else self.weights[rows]
 
-    def weights_are_counts(self) -> bool:
-        """Whether a row stands for so many independent observations, rather than for one that matters more."""
-        weights = self.weights
-        return weights is None or bool(weights.min() == 1 and (weights == np.floor(weights)).all())
+    def row_weight(self) -> float:
+        """What one observation weighs. Whole multiples of the least weight are repeated rows; others are importance."""
+        if (weights := self.weights_of(self.training)) is None:
+            return 1.0
+        counts = weights / max(weights.min(), weights.max() / _MOST_REPEATS)
+        is_repeated = np.allclose(counts, counts.round().clip(1), rtol=1e-12, atol=0)
+        return float(weights.min() if is_repeated else np.average(weights, weights=weights))
 
     def least_hessian(self) -> float:
         """A leaf's least sum of hessians. It follows the units of the weights, and of y where those matter."""
-        curvature = 4 * self._given[1].mean() if isinstance(self.loss, UsersLoss) else self.loss.curvature(self.y)
-        return _LEAST_HESSIAN * min(1.0, curvature) * (1.0 if self.weights is None else self.weights.min())
+        rows, weights = self.training, self.weights_of(self.training)
+        is_users = isinstance(self.loss, UsersLoss)
+        curvature = 4 * self._given[1][:, rows].mean() if is_users else self.loss.curvature(self.y[rows])
+        return _LEAST_HESSIAN * min(1.0, curvature) * (1.0 if weights is None else weights.min())
 
     def start_round(self, seed: int) -> None:
         if self._bag_share < 1:
@@ -111,7 +117,7 @@ class Objective:
             totals = [int(np.count_nonzero(self.roles == role)) for role in range(N_ROLES)]
         else:
             totals = np.bincount(self.roles, self.weights, N_ROLES).tolist()
-        self._role_weights = [totals[IN_BAG] + totals[OUT_OF_BAG], *totals]
+        self._role_weights, self.rows.bag_weight = [totals[IN_BAG] + totals[OUT_OF_BAG], *totals], float(totals[IN_BAG])
 
     def _follow_users_loss(self, loss: UsersLoss) -> Floats:
         """Each row's weighted change in loss since the start: its gradient, integrated by the trapezium rule."""

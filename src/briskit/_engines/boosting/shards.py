@@ -3,7 +3,7 @@
 from typing import Any
 
 from briskit._engines.boosting.formulas import BLOCK, IN_BAG
-from briskit._engines.boosting.state import Growth, Hand
+from briskit._engines.boosting.state import SLOT, Growth, Hand
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load, store, store_where, zipped
 from briskit._runtime.lanes import (
@@ -19,8 +19,9 @@ from briskit._runtime.lanes import (
     total,
     where,
 )
-from briskit._runtime.structs import call, size, tail
+from briskit._runtime.structs import call, prefetch, size, start_of, tail
 
+ROWS_AHEAD = 32  # of the one at hand, to fetch
 _NEARLY_ONE = 1 - 2.0**-20  # hessians are rounded up, so that no step is too long
 
 
@@ -30,8 +31,36 @@ def range_of(g: Growth, shard: int, node: int) -> Any:
 
 
 @inlined
-def slots_of(g: Growth, feature: int) -> Any:
-    return g.scattered if size(g.scattered) else tail(g.bins.by_feature, feature * g.bins.n_rows)
+def _slots_to_cut(hand: Hand, shard: int) -> Any:
+    """By row, for the node's rows in this shard at least."""
+    g = hand.growth
+    feature = g.cuts[g.node].feature
+    if feature >= g.bins.n_plain:
+        call(hand.spread_wide, hand, shard)
+    return (
+        g.scattered
+        if g.bins.is_sparse or feature >= g.bins.n_plain
+        else tail(g.bins.by_feature, feature * g.bins.n_rows)
+    )
+
+
+@routine
+def spread_wide(hand: Hand, shard: int) -> int:
+    """The slots in one feature of a wide column, from the rows' cells."""
+    g = hand.growth
+    bins, own, feature, lists, slots = g.bins, range_of(g, shard, g.node), g.cuts[g.node].feature, g.lists, g.scattered
+    cells = tail(bins.wide_cells, bins.wide_places[feature - bins.n_plain] * bins.n_rows)
+    first, other_slot = (
+        bins.groups[feature // WIDTH].cells + feature % WIDTH * 2,
+        bins.edge_starts[feature + 1] - bins.edge_starts[feature],
+    )
+    for at in range(0, 4, 2):
+        for i in range(own[at], own[at + 1]):
+            offset = cells[lists[i]] - first
+            slots[lists[i]] = where(
+                (offset >= 0) & (offset % SLOT == 0), smaller(offset // SLOT, other_slot), other_slot
+            )
+    return 0
 
 
 @routine
@@ -50,7 +79,6 @@ def start_shard(hand: Hand, shard: int) -> int:
     roles, weights, pairs, lists, count_bits = g.rows.roles, g.rows.weights, g.pairs, g.lists, g.limits.count_bits
     gradients, hessians, block.channel = block.gradients, block.hessians, g.channel
     gradient_scale, hessian_scale = g.scales[2 * g.channel], g.scales[2 * g.channel + 1]
-    weights_are_counts = g.limits.weights_are_counts
     sums = counts = int64_lanes(0)
     start = end = g.shard_starts[shard] * BLOCK
     for place in range(g.shard_starts[shard], g.shard_starts[shard + 1]):
@@ -63,7 +91,7 @@ def start_shard(hand: Hand, shard: int) -> int:
             gradient = where(is_in_bag, weight * load(gradients, i), 0.0)
             hessian = where(is_in_bag, weight * load(hessians, i), 0.0)
             gradient_size, hessian_size = gradient_size + larger(gradient, 0.0 - gradient), hessian_size + hessian
-            squares += gradient * (load(gradients, i) if weights_are_counts else gradient)
+            squares += gradient * load(gradients, i)
             row_sums = to_int64(gradient * gradient_scale)
             row_counts = to_int64(hessian * hessian_scale + _NEARLY_ONE) << count_bits | where(is_in_bag, 1, 0)
             sums, counts = sums + row_sums, counts + row_counts
@@ -105,9 +133,25 @@ def _partition(hand: Hand, start: int, end: int, slots: Any) -> int:
 def split_shard(hand: Hand, shard: int) -> int:
     g = hand.growth
     own, children = range_of(g, shard, g.node), range_of(g, shard, g.nodes[g.node].left)
+    slots = _slots_to_cut(hand, shard)
     for at in range(0, 4, 2):
-        middle = _partition(hand, own[at], own[at + 1], slots_of(g, g.cuts[g.node].feature))
+        middle = _partition(hand, own[at], own[at + 1], slots)
         children[at], children[at + 1], children[at + 4], children[at + 5] = own[at], middle, middle, own[at + 1]
+    if hand.square_shard:
+        call(hand.square_shard, hand, shard)
+    return 0
+
+
+@routine
+def square_shard(hand: Hand, shard: int) -> int:
+    """The weighted squares of the gradients in the smaller child, in whole units."""
+    g = hand.growth
+    own, lists, pairs, weights, squares = range_of(g, shard, g.small), g.lists, g.pairs, g.rows.weights, 0
+    for i in range(own[0], own[1]):
+        prefetch(start_of(pairs) + lists[i + ROWS_AHEAD] * 16)
+        square = float(pairs[2 * lists[i]]) ** 2 * g.square_scale
+        squares += int(square / weights[lists[i]] if size(weights) else square)
+    g.shard_sums[shard * WIDTH] = squares
     return 0
 
 
@@ -115,7 +159,7 @@ def split_shard(hand: Hand, shard: int) -> int:
 def weigh_shard(hand: Hand, shard: int) -> int:
     """The weight of the node's rows that go left, and of all, in whole units."""
     g = hand.growth
-    own, slots, left, both = range_of(g, shard, g.node), slots_of(g, g.cuts[g.node].feature), 0, 0
+    own, slots, left, both = range_of(g, shard, g.node), _slots_to_cut(hand, shard), 0, 0
     lists, weights, goes_left, scale = g.lists, g.rows.weights, g.goes_left, g.limits.mass_scale
     for i in range(own[0], own[1]):
         mass = int(weights[lists[i]] * scale) | 1

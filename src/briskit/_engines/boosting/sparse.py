@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from briskit._engines.boosting.formulas import BLOCK
-from briskit._engines.boosting.histograms import ROWS_AHEAD, clear
-from briskit._engines.boosting.shards import range_of
+from briskit._engines.boosting.histograms import clear
+from briskit._engines.boosting.shards import ROWS_AHEAD, range_of
 from briskit._engines.boosting.state import CELL_BITS, SLOT, Growth, Hand
 from briskit._runtime.jit import routine
 from briskit._runtime.lane_memory import add_pair

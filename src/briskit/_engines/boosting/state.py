@@ -33,7 +33,10 @@ GAPS_RIGHT, GAPS_LEFT, LOWEST_LEVELS, HIGHEST_LEVELS = range(4)
 GROUP = np.dtype([(name, "i8") for name in ("first", "n_lanes", "n_slots", "cells", "levelled", "bytes", "stride")])
 # `sums` and `counts` are a node's cell. Values and scores are in the cells' units. The right child follows `left`.
 NODE = np.dtype(
-    [(name, "i8") for name in ("parent", "left", "depth", "sums", "counts", "mass", "histogram", "size", "place")]
+    [
+        (name, "i8")
+        for name in ("parent", "left", "depth", "sums", "counts", "squares", "mass", "histogram", "size", "place")
+    ]
     + [(name, "f8") for name in ("value", "lower", "upper", "score", "gain")]
 )
 # The best cut of a node, and the cell of its left side. Among equal scores the lowest `rank` wins.
@@ -65,7 +68,7 @@ class Bins(Struct):
     by_row: Bytes
     by_feature: Bytes
     # A column of too many levels for a byte makes several features, which come last. Only one has a row's level,
-    # so they are left out of `by_row`, and the row's cell is listed instead.
+    # so they are left out of those two, and the row's cell is listed instead.
     n_plain: int  # the other features
     n_wide: int  # columns
     wide_places: Int64s  # for each of their features: its column's place among those
@@ -96,7 +99,7 @@ class Limits(Struct):
     rows_worth_merging: int  # for a larger node, threads take rows rather than groups
     count_bits: int
     mass_scale: float
-    weights_are_counts: bool
+    row_weight: float  # of one independent observation
 
 
 class Growth(Struct):
@@ -129,7 +132,7 @@ class Growth(Struct):
     candidates: Int64s
     marks: Bytes
     goes_left: Bytes  # by slot
-    scattered: Bytes  # a sparse feature's slots by row, each XOR the zero slot
+    scattered: Bytes  # a wide feature's slots by row, or a sparse one's, each XOR the zero slot
     buckets: Int64s  # a sparse node's rows and cells, by shard and group
     bucket_starts: Int64s
     bucket_ends: Int64s
@@ -139,7 +142,7 @@ class Growth(Struct):
     seed: int
     l2: float
     min_hessian: float
-    dispersion: float  # the score that one choice gains by chance
+    square_scale: float  # from the square of a cell's sum to `squares`
     value_unit: float
     part: int  # of the rows to measure
     n_parts: int
@@ -148,6 +151,7 @@ class Growth(Struct):
     step: int
     node: int
     sibling: int
+    small: int  # the child with fewer rows
     parent_histogram: int
     is_merged: bool
     n_nodes: int
@@ -194,6 +198,8 @@ class Hand(Struct):
     split: Routine
     split_shard: Routine
     weigh_shard: Routine
+    square_shard: Routine
+    spread_wide: Routine
     scatter: Routine
     search: Routine
     allow: Routine

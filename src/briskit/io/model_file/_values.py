@@ -41,6 +41,8 @@ def encode(value: Any, arrays: list[np.ndarray], where: str) -> Any:
             return value
         case list() | range():  # spelled out, so that a few bytes of a file never stand for a vast sequence
             return [inner(item, f"[{position}]") for position, item in enumerate(value)]
+        case set() | frozenset():
+            return {"type": "set", "items": inner(sorted(value, key=repr))}
         case tuple():
             return {"type": "tuple", "items": inner(list(value))}
         case dict():
@@ -92,6 +94,8 @@ def decode(node: Any, arrays: dict[int, np.ndarray]) -> Any:
             return node
         case list():
             return [inner(item) for item in node]
+        case {"type": "set", "items": list(items)}:
+            return set(inner(items))
         case {"type": "tuple", "items": list(items)}:
             return tuple(inner(items))
         case {"type": "dict", "items": list(items)}:
