@@ -85,8 +85,8 @@ def naive_steps(X, gradients, hessians, directions, fewest):
         return gradients[rows].sum() * step(rows, bounds) + (hessians[rows].sum() + 1) * step(rows, bounds) ** 2 / 2
 
     def splits(rows, bounds):
-        for values, direction in zip(X[rows].T, directions, strict=True):
-            for left in (side for cut in [-np.inf, *np.unique(values)] for side in (values <= cut, ~(values > cut))):
+        for values, column, direction in zip(X[rows].T, X.T, directions, strict=True):
+            for left in (side for cut in np.unique(column) for side in (values <= cut, ~(values > cut))):
                 sides = rows[left], rows[~left]
                 steps = [step(side, bounds) for side in sides]
                 if min(map(len, sides)) >= fewest and direction * (steps[1] - steps[0]) >= 0:
@@ -177,3 +177,30 @@ def test_a_users_loss_gives_the_model_and_the_curves_of_the_same_loss_built_in(f
     for name in ("loss_curve_", "validation_loss_curve_"):
         expected = getattr(built_in, name)[:10]
         np.testing.assert_allclose(getattr(own, name)[:10], expected - expected[0], atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"max_depth": 2},
+        {"min_samples_leaf": 3000},
+        {"early_stopping": True},
+        {"monotonic_cst": [1, 0, 0, 0, 0, 0], "l2_regularization": 50},
+    ],
+    ids=str,
+)
+def test_roots_carried_over_from_the_leaves_give_the_trees_of_roots_added_up_afresh(settings):
+    """Weights, even of one, turn the carrying off."""
+    X, signal = table(30_000, gaps=True)
+    levels = np.random.default_rng(2).integers(300, size=len(X))
+    X, y = np.c_[X, levels], signal + np.sin(levels)
+    settings = {
+        "max_iter": 20,
+        "max_leaf_nodes": 12,
+        "categorical_features": [5],
+        "early_stopping": False,
+        "random_state": 0,
+    } | settings
+    carried, afresh = (ours.HistGradientBoostingRegressor(**settings).fit(X, y, weights) for weights in (None, 1.0))
+    np.testing.assert_allclose(carried.predict(X), afresh.predict(X), atol=1e-10)

@@ -28,13 +28,13 @@ class Schema:
     """The columns of a training table.
 
     `match` says how another table's columns are found: by "name"; by "label" where a pandas frame had labels that
-    are not text, falling back on position; or by "position" after an array. An infinity is refused, unless
-    `clips_infinity` makes it the largest float.
+    are not text, falling back on position; or by "position" after an array. Infinities are refused
+    unless the learner `takes_infinity`.
     """
 
-    def __init__(self, columns: Sequence[Column] | int, match: str = "position", clips_infinity: bool = False) -> None:
+    def __init__(self, columns: Sequence[Column] | int, match: str = "position", takes_infinity: bool = False) -> None:
         """A count stands for that many numbers without names, of which a sparse matrix may have millions."""
-        self.match, self.clips_infinity = match, clips_infinity
+        self.match, self.takes_infinity = match, takes_infinity
         self._listed = None if isinstance(columns, int) else tuple(columns)
         self.n_columns = columns if isinstance(columns, int) else len(columns)
         self.n_levels = np.zeros(self.n_columns, dtype=np.int64)
@@ -151,18 +151,14 @@ class Schema:
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
-        if _has_infinity(matrix.data[:, None]):
-            if self.clips_infinity:
-                return type(matrix)((self._finite(matrix.data[:, None])[:, 0], matrix.indices, matrix.indptr), X.shape)
+        if not self.takes_infinity and _has_infinity(matrix.data[:, None]):
             entries = matrix.tocoo()
             first = np.flatnonzero(np.isinf(entries.data))[0]
             raise self._infinite(entries.row[first], entries.col[first])
         return matrix
 
     def _finite(self, matrix: np.ndarray) -> np.ndarray:
-        if _has_infinity(matrix):
-            if self.clips_infinity:
-                return np.nan_to_num(matrix.astype(np.float64), copy=False, nan=math.nan)
+        if not self.takes_infinity and _has_infinity(matrix):
             raise self._infinite(*np.argwhere(np.isinf(matrix))[0])
         return matrix
 
@@ -175,14 +171,14 @@ class Schema:
     def to_state(self) -> dict[str, Any]:
         """JSON values."""
         columns = self.n_columns if self._listed is None else [column.to_state() for column in self.columns]
-        return {"match": self.match, "columns": columns} | ({"clips_infinity": True} if self.clips_infinity else {})
+        return {"match": self.match, "columns": columns} | ({"takes_infinity": True} if self.takes_infinity else {})
 
     @classmethod
     def from_state(cls, state: Any) -> Self:
         """The inverse of `to_state`. Raises ValueError on anything that it could not have returned."""
         count = state.get("columns") if isinstance(state, dict) else None
         if type(count) is int and 0 < count < 2**31 and state.get("match") == "position":
-            return cls(count, "position", "clips_infinity" in state)
+            return cls(count, "position", "takes_infinity" in state)
         if not isinstance(count, list):
             raise ValueError("the schema has no list of columns")
         if state.get("match") not in ("name", "label", "position"):
@@ -190,11 +186,11 @@ class Schema:
         columns = [Column.from_state(column) for column in state["columns"]]
         if not columns or len({column.name for column in columns}) < len(columns):
             raise ValueError("the schema has no columns, or repeats one")
-        return cls(columns, state["match"], "clips_infinity" in state)
+        return cls(columns, state["match"], "takes_infinity" in state)
 
 
 def learn_schema(
-    X: Any, owner: str, *, keep_rows: np.ndarray | None = None, categorical: Any = None, clips_infinity: bool = False
+    X: Any, owner: str, *, keep_rows: np.ndarray | None = None, categorical: Any = None, takes_infinity: bool = False
 ) -> tuple[Schema, Matrix]:
     """The schema of a training table, and its matrix (a float array uncopied, sparse input as CSC).
 
@@ -204,7 +200,7 @@ def learn_schema(
     if is_sparse(X):
         if _stated_categories(categorical, X.shape[-1], None):
             raise InputError("A sparse matrix cannot hold categories. Drop categorical_features, or make X dense.")
-        schema = Schema(int(X.shape[-1]), "position", clips_infinity)
+        schema = Schema(int(X.shape[-1]), "position", takes_infinity)
         return schema, schema._encode_sparse(X, "csc", owner)
     table = as_table(X)
     _refuse_empty(table.shape, owner)
@@ -216,14 +212,15 @@ def learn_schema(
     stated = _stated_categories(categorical, table.shape[1], table.names if table.has_names else None)
     if numbers is not None and not stated:
         columns = table.shape[1] if match == "position" else [Column(name, Kind.NUMBER) for name in table.names]
-        schema = Schema(columns, match, clips_infinity)
+        schema = Schema(columns, match, takes_infinity)
         return schema, schema._finite(_as_floats(numbers))
     cells = [table.cells(position) for position in range(table.shape[1])]
     if keep_rows is not None and keep_rows.all():
         keep_rows = None
     kept = cells if keep_rows is None else [each.filter(keep_rows) for each in cells]
-    schema = Schema(settle_for_learner(kept, stated), match, clips_infinity)
+    schema = Schema(settle_for_learner(kept, stated), match, takes_infinity)
     if type(X) is np.ndarray and X.dtype == np.float64 and X.flags.c_contiguous and keep_rows is None:
+        del cells, kept  # with the codes that they hold
         return schema, schema.encode(X, owner)
     return schema, schema._encode_columns(cells, schema.columns, lenient=keep_rows is not None)
 

@@ -52,7 +52,7 @@ class BinnedBoosting(Boosting):
 
     _callables_used_only_in_fit: ClassVar[tuple[str, ...]] = ("loss", "scoring")
     _rounds_parameter: ClassVar[str] = "max_iter"
-    _clips_infinity: ClassVar[bool] = True
+    _takes_infinity: ClassVar[bool] = True
     _most_log_change: ClassVar[float] = 1.0  # gave the best held-out loss with many or rare classes
     _curve_names: ClassVar[tuple[str, ...]] = (*Boosting._curve_names, "train_score_", "validation_score_")
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {

@@ -56,7 +56,7 @@ class Boosting(Estimator):
 
     _rounds_parameter: ClassVar[str]
     _most_log_change: ClassVar[float]
-    _clips_infinity: ClassVar[bool] = False
+    _takes_infinity: ClassVar[bool] = False
     _curve_names: ClassVar[tuple[str, ...]] = ("loss_curve_", "validation_loss_curve_")
     _callables_used_only_in_fit: ClassVar[tuple[str, ...]] = ("loss",)
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
@@ -121,7 +121,7 @@ class Boosting(Estimator):
             getattr(self, "class_weight", None),
             self._schema if carries_on else None,
             categorical=None if isinstance(categorical, str) else categorical,
-            clips_infinity=self._clips_infinity,
+            takes_infinity=self._takes_infinity,
         )
         draft = copy(self)
         draft._forget_fit()

@@ -74,8 +74,8 @@ class Split:
         self.is_held_out, self.X_val = np.arange(X.shape[0]) >= own.X.shape[0], X_val
 
     def give_up_table(self) -> Matrix:
-        """So that a matrix which was made for this fit is freed once it is binned."""
-        X, self.examples = self.examples.X, self.examples._replace(X=None)
+        """And the targets, so that arrays which were made for this fit are freed once it has copies of its own."""
+        X, self.examples = self.examples.X, self.examples._replace(X=None, targets=Targets(np.zeros((0, 1))))
         return X
 
     def users_table(self, rows: NDArray[np.intp]) -> Any:

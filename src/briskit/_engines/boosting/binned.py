@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from briskit._engines.boosting import allowing, cuts, histograms, leafwise, shards, sparse, writing
+from briskit._engines.boosting import allowing, carrying, cuts, histograms, leafwise, shards, sparse, writing
 from briskit._engines.boosting.bins import Binning, bin_table
 from briskit._engines.boosting.formulas import BLOCK, HELD_OUT
 from briskit._engines.boosting.leaves import Steps, refit_leaves
+from briskit._engines.boosting.losses import SquaredError
 from briskit._engines.boosting.objective import Objective
 from briskit._engines.boosting.state import CUT, MASK_WORDS, MOST_SLOTS, NODE, SLOT, Bins, Growth, Hand, Limits
 from briskit._engines.trees.state import SPLIT, STATISTICS, Nodes
 from briskit._engines.trees.tree import Tree
 from briskit._runtime import crew, run_tasks
 from briskit._runtime.lanes import WIDTH
-from briskit._runtime.structs import aligned
+from briskit._runtime.structs import aligned, entry
 
 _UNLIMITED = 2**40
 _ROWS_IN_A_SHARD = 1 << 15
@@ -60,6 +61,8 @@ class BinnedGrower:
         bins = bin_table(X, n_levels, objective.weights, objective.roles != HELD_OUT, binning, n_threads)
         n_crews, n_hands = _deal_threads(bins, objective.loss.n_channels, n_threads)
         self._limits = limits = _limits_of(recipe, steps, objective, bins)
+        if _is_worth_carrying(objective, limits, bins):
+            limits.rows_worth_keeping, limits.carries_root = 0, True
         scales, stop = np.zeros((objective.loss.n_channels, 2)), aligned(1, np.int64)
         self._crews = [
             _new_crew(_new_growth(bins, limits, objective, n_hands, scales, stop), objective, n_hands)
@@ -73,7 +76,7 @@ class BinnedGrower:
 
     def measure_blocks(self) -> None:
         crews, n_crews = self._crews, len(self._crews)
-        run_tasks(lambda part, worker: leafwise.measure(crews[worker][0], part, n_crews), n_crews, n_crews)
+        run_tasks(lambda part, worker: entry(leafwise.measure)(crews[worker][0], part, n_crews), n_crews, n_crews)
 
     def grow_round(self, seeds: list[int]) -> list[Tree]:
         objective = self.objective
@@ -82,7 +85,7 @@ class BinnedGrower:
 
         def grow_one(channel: int, worker: int) -> Tree:
             leader = self._crews[worker][0]
-            leafwise.grow(leader, channel, seeds[channel])
+            entry(leafwise.grow)(leader, channel, seeds[channel])
             return Tree.copy_of(leader.growth.tree, len(seeds), self._has_levels)
 
         trees = run_tasks(grow_one, len(seeds), len(self._crews), stop=self._stop)
@@ -99,6 +102,14 @@ def _deal_threads(bins: Bins, n_channels: int, n_threads: int) -> tuple[int, int
     if additions > _ADDITIONS_FOR_A_CREW and n_channels < 4 * n_threads:  # no crew is to be idle in the last wave
         n_crews = gcd(n_channels, n_threads)
     return n_crews, n_threads // n_crews
+
+
+def _is_worth_carrying(objective: Objective, limits: Limits, bins: Bins) -> bool:
+    """Every leaf then keeps a histogram, and each tree reads them all."""
+    is_possible = isinstance(objective.loss, SquaredError) and objective.weights is None and objective.bag_share == 1
+    n_cells = limits.max_leaves * bins.n_cells
+    is_small = n_cells < bins.n_entries and 8 * n_cells < _HISTOGRAM_BYTES
+    return is_possible and is_small and limits.learning_rate < 0.5 and not bins.is_sparse
 
 
 def _deal_blocks(n_blocks: int, n_hands: int, max_leaves: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -172,6 +183,7 @@ def _new_growth(
         scales=scales,
         histograms=aligned(n_histograms * bins.n_cells, np.int64),
         free_histograms=np.zeros(n_histograms, np.int64),
+        steps=np.zeros(n_histograms, np.int64),
         nodes=np.zeros(n_nodes, NODE),
         cuts=np.zeros(n_nodes, CUT),
         masks=np.zeros(n_nodes * MASK_WORDS, np.int64),
@@ -219,6 +231,8 @@ def _new_crew(g: Growth, objective: Objective, n_hands: int) -> list[Hand]:
         "add_lanes": None if is_sparse else histograms.add_lanes,
         "add_wide": histograms.add_wide if g.bins.n_wide else None,
         "merge": sparse.add_buckets if is_sparse else histograms.merge if may_merge else None,
+        "note_steps": carrying.note_steps if g.limits.carries_root else None,
+        "carry": carrying.carry if g.limits.carries_root else None,
         "search_group": histograms.search_group,
         "scan": cuts.scan,
         "scan_levels": cuts.scan_levels if has_levels else None,

@@ -24,7 +24,7 @@ LEVELS_IN_A_FEATURE = MOST_SLOTS - 2
 
 _PANEL = GROUPS_IN_A_PANEL * WIDTH
 _CELLS_IN_A_TASK = 1 << 16
-_FEWEST_SORTED, _MOST_SORTED = 1 << 15, 1 << 19  # cells at once; between them, a small share of the table
+_FEWEST_SORTED, _MOST_SORTED = 1 << 15, 1 << 18  # cells at once; between them, a small share of the table
 _ROWS_IN_A_TILE = 256
 
 
@@ -163,7 +163,9 @@ def _list_wide_cells(bins: Bins, X: np.ndarray) -> None:
 
 def _from_one(codes: np.ndarray) -> NDArray[np.intp]:
     """Gaps become zero."""
-    return np.fmax(codes + 1, 0).astype(np.intp)
+    numbers = np.fmax(codes, -1, out=np.empty(len(codes), np.intp), casting="unsafe")
+    numbers += 1
+    return numbers
 
 
 @kernel

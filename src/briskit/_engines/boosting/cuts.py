@@ -8,6 +8,7 @@ from math import inf
 from typing import Any
 
 from briskit._engines.boosting.state import (
+    GAPS_LEFT,
     GAPS_RIGHT,
     HIGHEST_LEVELS,
     LOWEST_LEVELS,
@@ -80,7 +81,7 @@ def scan(hand: Hand, side: int) -> int:
         excess = left_sums - mean * weight
         is_hopeful = mask_of(lanes) & (n_rows >= fewest) & (n_rows <= most)
         is_hopeful &= excess * excess >= bar * weight * (whole - weight)
-        if not bits(is_hopeful):
+        if not bits(is_hopeful) or (slot == 0 and hand.way == GAPS_LEFT):  # no threshold sends only the gaps left
             continue
         right_hessians = to_float(node.counts - counts)
         left_step, left_score = step_and_score(left_sums, weight, node)

@@ -12,6 +12,8 @@ from briskit._runtime.lane_memory import gather, load
 from briskit._runtime.lanes import WIDTH, bits, count_bits, lane_numbers, larger, lowest_bit, smaller, to_int64, where
 from briskit._runtime.structs import Floats, Int64s, Struct, size, tail
 
+_LARGEST = float(np.finfo(np.float64).max)  # stands in for infinity, so that every edge but the last is finite
+
 
 class _Runs(Struct):
     values: Floats
@@ -60,8 +62,8 @@ def _merge_equal(values: Any, weights: Any, length: int) -> tuple[int, float]:
     """Returns the number of distinct values, which are now at the front, and their total weight."""
     last, previous, own, whole = -1, -inf, 0.0, 0.0
     for i in range(length):
-        value, weight = values[i], weights[i]
-        if value == value and weight > 0:
+        value, weight = larger(smaller(values[i], _LARGEST), -_LARGEST), weights[i]
+        if values[i] == values[i] and weight > 0:
             last, own = last + (value > previous), where(value > previous, weight, own + weight)
             values[last], weights[last], previous, whole = value, own, value, whole + weight
     return last + 1, whole

@@ -193,6 +193,15 @@ def measure_all(block: Block) -> None:
         call(block.measure, block, index)
 
 
+@kernel
+def sum_blocks(rows: Rows) -> tuple[float, float, float]:
+    in_bag = out_of_bag = held_out = 0.0
+    for at in range(0, size(rows.block_losses), N_ROLES):
+        sums = tail(rows.block_losses, at)
+        in_bag, out_of_bag, held_out = in_bag + sums[IN_BAG], out_of_bag + sums[OUT_OF_BAG], held_out + sums[HELD_OUT]
+    return in_bag, out_of_bag, held_out
+
+
 class Derivatives(Struct):
     block: Block
     gradients: Floats

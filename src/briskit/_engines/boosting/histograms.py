@@ -96,7 +96,7 @@ def merge(hand: Hand, index: int) -> int:
 
 
 @inlined
-def _cells_in(g: Growth, histogram: int, group: Any) -> Any:
+def cells_in(g: Growth, histogram: int, group: Any) -> Any:
     return tail(g.histograms, histogram * g.bins.n_cells + group.cells)
 
 
@@ -105,12 +105,14 @@ def search_group(hand: Hand, index: int) -> int:
     """Complete one group's cells for the node and its sibling, and scan them while they are in cache."""
     g = hand.growth
     group, histogram = g.bins.groups[index], g.nodes[g.node].histogram
-    cells, length = hand.scratch if histogram == NO_HISTOGRAM else _cells_in(g, histogram, group), group.n_slots * SLOT
+    cells, length = hand.scratch if histogram == NO_HISTOGRAM else cells_in(g, histogram, group), group.n_slots * SLOT
     if hand.searched_in_step != g.step:
         hand.searched_in_step, hand.cuts[0], hand.cuts[1] = g.step, g.cuts[g.node], g.cuts[larger(g.sibling, 0)]
     hand.group, hand.n_lanes, hand.scanned = index, group.n_lanes, cells
     lanes = -1
-    if g.is_merged:
+    if g.node == 0 and g.n_carried:
+        call(hand.carry, hand, index)
+    elif g.is_merged:
         lanes = call(hand.merge, hand, index)
     else:
         clear(cells, length)
@@ -119,7 +121,7 @@ def search_group(hand: Hand, index: int) -> int:
 
     for side in range(1 + (g.sibling != NO_NODE)):
         if side:
-            parent = _cells_in(g, g.parent_histogram, group)
+            parent = cells_in(g, g.parent_histogram, group)
             for i in range(0, length, WIDTH):
                 store(parent, i, load(parent, i) - load(cells, i))
             cells, lanes = parent, -1

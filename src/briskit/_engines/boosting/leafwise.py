@@ -33,6 +33,8 @@ def grow(leader: Hand, channel: int, seed: int) -> None:
     while g.n_frontier and g.n_nodes < 2 * g.limits.max_leaves - 1 and not is_set(g.stop):
         call(leader.split, leader, _pop(g))
     call(leader.write_tree, leader, 0)
+    if leader.note_steps:
+        call(leader.note_steps, leader, 0)
     share(leader, leader.finish_shard, g.n_shards, g.n_shards > 1)
 
 
@@ -59,10 +61,11 @@ def start_tree(leader: Hand, _: int) -> int:
     """The scales depend on the sums of this tree's gradients. The last tree's usually hold; if not, start again."""
     g = leader.growth
     limits, scales, root = g.limits, tail(g.scales, 2 * g.channel), g.nodes[0]
+    counts = root.counts
     for role in range(N_ROLES):
         g.goes_left[role] = role == IN_BAG
     while True:
-        share(leader, leader.start_shard, g.n_shards, g.n_shards > 1)
+        share(leader, leader.start_shard, g.n_shards, g.n_shards > 1)  # a carried tree finds the last one's sizes
         gradients = hessians = squares = 0.0
         for at in range(0, size(g.block_sizes), 3):
             gradients, hessians = gradients + g.block_sizes[at], hessians + g.block_sizes[at + 1]
@@ -84,6 +87,10 @@ def start_tree(leader: Hand, _: int) -> int:
     for histogram in range(g.n_free):
         g.free_histograms[histogram] = histogram
     root.sums, root.counts = _shard_totals(g)
+    if g.n_carried:
+        root.sums, root.counts, root.squares = g.carried_sums, counts, int(g.carried_squares)
+    else:
+        g.swelling = 1.0
     root.parent, root.depth, root.mass = NO_NODE, 0, larger(int(g.rows.bag_weight * limits.mass_scale), 1)
     root.lower, root.upper = -limits.longest_step / g.value_unit, limits.longest_step / g.value_unit
     g.sibling = NO_NODE
@@ -125,7 +132,7 @@ def search(leader: Hand, index: int) -> int:
     if leader.allow:
         call(leader.allow, leader, 0)
     additions = n_rows * (bins.n_entries / bins.n_rows)
-    if g.is_merged:
+    if g.is_merged and not (index == 0 and g.n_carried):
         share(leader, leader.add_shard, g.n_shards, additions > _ADDITIONS_WORTH_THREADS)
     share(leader, leader.search_group, size(bins.groups), additions + bins.n_cells > _ADDITIONS_WORTH_THREADS)
 
@@ -143,7 +150,7 @@ def search(leader: Hand, index: int) -> int:
         if cut.rank >= 0:
             node.gain = cut.score - node.score
             _push(g, index)
-        if cut.rank < 0 or count_rows(g, node.counts) < limits.rows_worth_keeping:
+        if not leader.carry and (cut.rank < 0 or count_rows(g, node.counts) < limits.rows_worth_keeping):
             _release_histogram(g, node)
     return 0
 
@@ -183,7 +190,7 @@ def split(leader: Hand, index: int) -> int:
     right.lower, left.upper = where(direction > 0, middle, node.lower), where(direction > 0, middle, node.upper)
 
     small_may_split, large_may_split = _start_node(g, small), _start_node(g, large)
-    if large_may_split and node.histogram != NO_HISTOGRAM:
+    if (large_may_split or leader.carry != 0) and node.histogram != NO_HISTOGRAM:
         g.sibling, g.parent_histogram, g.nodes[large].histogram = large, node.histogram, node.histogram
         call(leader.search, leader, small)
         return 0

@@ -14,7 +14,7 @@ from briskit._errors import InputError
 from briskit._runtime.jit import kernel
 from briskit._runtime.lanes import where
 from briskit._runtime.random import random_below
-from briskit._runtime.structs import aligned, size
+from briskit._runtime.structs import aligned, entry, size
 
 _LEAST_HESSIAN = 1e-3
 _MOST_REPEATS = 1e9
@@ -57,7 +57,7 @@ class Objective:
         if is_held_out is not None:
             self.roles[is_held_out], self.training = HELD_OUT, ~is_held_out
         self.n_training = int(np.count_nonzero(self.roles == IN_BAG))
-        self._bag_share, self.has_riders = bag_share, bag_share < 1 or is_held_out is not None
+        self.bag_share, self.has_riders = bag_share, bag_share < 1 or is_held_out is not None
         self._weigh_roles()
         self._last_raw: Floats | None = None
 
@@ -92,8 +92,8 @@ class Objective:
         return _LEAST_HESSIAN * min(1.0, curvature) * (1.0 if weights is None else weights.min())
 
     def start_round(self, seed: int) -> None:
-        if self._bag_share < 1:
-            _draw_bag(self.rows, self.n_training, max(1, int(self._bag_share * self.n_training)), seed)
+        if self.bag_share < 1:
+            _draw_bag(self.rows, self.n_training, max(1, int(self.bag_share * self.n_training)), seed)
             self._weigh_roles()
         if isinstance(self.loss, Huber):
             self.loss.adapt((self.y - self.raw[0])[self.training], self.weights_of(self.training))
@@ -105,8 +105,7 @@ class Objective:
             sums = np.bincount(self.roles, self._follow_users_loss(self.loss), N_ROLES).tolist()
         else:
             measure_blocks()
-            with np.errstate(over="ignore", invalid="ignore"):
-                sums = np.add.reduce(self.rows.block_losses).tolist()
+            sums = entry(formulas.sum_blocks)(self.rows)
         if not isfinite(sum(sums)):
             raise InputError("The loss has overflowed, so the fit diverges. Lower learning_rate.")
         pairs = zip([sums[IN_BAG] + sums[OUT_OF_BAG], *sums], self._role_weights, strict=True)

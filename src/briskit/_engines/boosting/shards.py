@@ -83,6 +83,11 @@ def start_shard(hand: Hand, shard: int) -> int:
     start = end = g.shard_starts[shard] * BLOCK
     for place in range(g.shard_starts[shard], g.shard_starts[shard + 1]):
         first = g.shard_blocks[place] * BLOCK
+        for i in range(0, BLOCK, WIDTH):
+            store(lists, end + i, lane_numbers() + first + i)
+        end += smaller(BLOCK, g.bins.n_rows - first)
+        if g.n_carried:
+            continue
         call(block.evaluate, block, first)
         gradient_size = hessian_size = squares = float_lanes(0.0)
         for i in range(0, BLOCK, WIDTH):
@@ -98,8 +103,6 @@ def start_shard(hand: Hand, shard: int) -> int:
             low, high = zipped(row_sums, row_counts)
             store(pairs, 2 * row, low)
             store(pairs, 2 * row + WIDTH, high)
-            store(lists, end + i, lane_numbers() + row)
-        end += smaller(BLOCK, g.bins.n_rows - first)
         sizes = tail(g.block_sizes, first // BLOCK * 3)
         sizes[0], sizes[1], sizes[2] = total(gradient_size), total(hessian_size), total(squares)
     g.shard_sums[shard * WIDTH], g.shard_sums[shard * WIDTH + 1] = total(sums), total(counts)
@@ -183,4 +186,9 @@ def finish_shard(hand: Hand, shard: int) -> int:
                         leaf_of_row[lists[i]] = place
                     else:
                         raw[lists[i]] += value
+            if g.n_carried:
+                pairs, step = g.pairs, g.steps[g.nodes[node].histogram]
+                for i in range(own[0], own[1]):
+                    prefetch(start_of(pairs) + lists[i + ROWS_AHEAD] * 16)
+                    pairs[2 * lists[i]] += step
     return 0

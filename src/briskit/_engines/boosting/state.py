@@ -97,6 +97,7 @@ class Limits(Struct):
     allowed_sets: Bytes  # (sets, columns): the columns on a path must all be in one set
     rows_worth_keeping: int  # a smaller node's histogram is quicker to add up again than to store
     rows_worth_merging: int  # for a larger node, threads take rows rather than groups
+    carries_root: bool
     count_bits: int
     mass_scale: float
     row_weight: float  # of one independent observation
@@ -144,6 +145,13 @@ class Growth(Struct):
     min_hessian: float
     square_scale: float  # from the square of a cell's sum to `squares`
     value_unit: float
+    # See `carrying`.
+    steps: Int64s  # by histogram
+    swelling: float
+    n_carried: int  # leaves
+    carried_sums: int
+    carried_squares: float
+
     part: int  # of the rows to measure
     n_parts: int
 
@@ -207,6 +215,8 @@ class Hand(Struct):
     add_lanes: Routine
     add_wide: Routine
     merge: Routine
+    note_steps: Routine
+    carry: Routine
     search_group: Routine
     scan: Routine
     scan_levels: Routine

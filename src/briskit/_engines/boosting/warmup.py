@@ -28,8 +28,8 @@ def compilations() -> list[Callable[[], None]]:
         Steps.of(losses.SquaredError(), 0.1, 1.0),
     )
 
-    def fit_binned(X: Any, n_levels: np.ndarray, loss: losses.Loss) -> None:
-        objective = Objective(loss, y, np.ones(_ROWS), None, 0.5)
+    def fit_binned(X: Any, n_levels: np.ndarray, loss: losses.Loss, is_plain: bool = False) -> None:
+        objective = Objective(loss, y, None if is_plain else np.ones(_ROWS), None, 1.0 if is_plain else 0.5)
         grower = BinnedGrower(X, n_levels, objective, BinnedRecipe(2, 2, None, 1, 0.5, None, None), steps, 0, 2)
         list(boost(grower, range(1), 0))
 
@@ -56,7 +56,7 @@ def compilations() -> list[Callable[[], None]]:
 
     return [
         partial(fit_binned, X, numbers, losses.Binomial()),
-        partial(fit_binned, X, numbers + 300, losses.SquaredError()),
+        partial(fit_binned, X, numbers + 300, losses.SquaredError(), is_plain=True),
         partial(fit_binned, sparse.csc_array(X), numbers, losses.Multinomial(3)),
         fit_with_other_losses,
         compile_entries,

@@ -1,6 +1,6 @@
 """Turning the nodes, which are in order of growth and speak of slots, into a `Tree`'s arrays."""
 
-from math import inf, nan
+from math import nan
 
 from briskit._engines.boosting.leafwise import count_rows
 from briskit._engines.boosting.state import GAPS_LEFT, LOWEST_LEVELS, MASK_WORDS, Growth, Hand
@@ -50,7 +50,7 @@ def write_tree(leader: Hand, _: int) -> int:
             if cut.way >= LOWEST_LEVELS:
                 n_levels = _write_levels(g, order[place], n_levels)
             else:
-                split.threshold = bins.edges[bins.edge_starts[cut.feature] + cut.slot - 1] if cut.slot else -inf
+                split.threshold = bins.edges[bins.edge_starts[cut.feature] + cut.slot - 1]
                 split.column |= (cut.way == GAPS_LEFT) * GAPS_GO_LEFT
         tree.value_starts[place + 1] = n_values
         if size(tree.level_starts):
