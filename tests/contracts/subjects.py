@@ -8,6 +8,7 @@ import pytest
 from sklearn.base import BaseEstimator, is_classifier
 
 import briskit
+from briskit._transformer import Transformer
 
 MACHINERY = {"cli", "io", "workflows"}  # their public names are exported from the top
 
@@ -15,6 +16,7 @@ MACHINERY = {"cli", "io", "workflows"}  # their public names are exported from t
 def _own_names():
     """Each name of ours, with the public module that exports it. Mirrored modules have no file, so none is met."""
     packages = [found.name for found in pkgutil.iter_modules(briskit.__path__)]
+    packages += ["feature_extraction.text"] * ("feature_extraction" in packages)
     public = [import_module(f"briskit.{name}") for name in packages if name[0] != "_" and name not in MACHINERY]
     return {
         name: module
@@ -26,7 +28,9 @@ def _own_names():
 
 MODULE_OF_NAME = _own_names()
 OWN = {name: getattr(module, name) for name, module in MODULE_OF_NAME.items()}
-ESTIMATORS = [value for value in OWN.values() if isinstance(value, type) and issubclass(value, BaseEstimator)]
+CLASSES = [value for value in OWN.values() if isinstance(value, type) and issubclass(value, BaseEstimator)]
+TRANSFORMERS = [cls for cls in CLASSES if issubclass(cls, Transformer)]  # held to the contracts in test_transformers
+ESTIMATORS = [cls for cls in CLASSES if cls not in TRANSFORMERS]
 
 # A workflow fits many models in one `fit`, so it gets smaller tables and skips checks that repeat a fit many times.
 WORKFLOWS = [cls for cls in ESTIMATORS if cls.__module__.startswith("briskit.workflows")]
@@ -38,6 +42,11 @@ METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 def each(classes):
     return pytest.mark.parametrize("cls", classes, ids=lambda cls: cls.__name__)
+
+
+def namesake(cls):
+    module = MODULE_OF_NAME[cls.__name__].__name__.replace("briskit", "sklearn")
+    return getattr(import_module(module), cls.__name__, None)
 
 
 def quick(cls, **parameters):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.contracts.subjects import ESTIMATORS, MODULE_OF_NAME, OWN, each
+from tests.contracts.subjects import CLASSES, ESTIMATORS, MODULE_OF_NAME, OWN, each
 
 
 def test_estimators_are_found_in_every_kind_of_module():
@@ -28,7 +28,7 @@ def test_the_manual_says_that_the_name_is_ours(name):
     assert any(line.startswith(row_start) and f"`{name}`" in line for line in page.splitlines())
 
 
-@each([*ESTIMATORS, OWN["save"]])
+@each([*CLASSES, OWN["save"]])
 def test_the_docstring_has_an_example_that_runs(cls, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     in_scope = {cls.__name__: cls}

@@ -2,7 +2,6 @@
 
 import inspect
 import pickle
-from importlib import import_module
 
 import joblib
 import numpy as np
@@ -15,27 +14,22 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.contracts.subjects import (
+    CLASSES,
     ESTIMATORS,
     LEARNERS,
-    MODULE_OF_NAME,
     WORKFLOWS,
     answers,
     assert_same,
     each,
+    namesake,
     numbers,
     quick,
 )
 
-
-def namesake(cls):
-    module = MODULE_OF_NAME[cls.__name__].__name__.replace("briskit", "sklearn")
-    return getattr(import_module(module), cls.__name__, None)
-
-
 NAMESAKES = [cls for cls in ESTIMATORS if namesake(cls)]
 
 
-@each(NAMESAKES)
+@each([cls for cls in CLASSES if namesake(cls)])
 def test_parameters_and_defaults_are_those_of_scikit_learn(cls):
     ours, theirs = (inspect.signature(each).parameters for each in (cls, namesake(cls)))
     for name, parameter in theirs.items():

@@ -1,0 +1,5 @@
+"""Filling gaps."""
+
+from briskit._mirror import mirror
+
+__getattr__, __dir__ = mirror(__name__, own={})
