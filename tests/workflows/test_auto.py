@@ -39,8 +39,7 @@ def test_unusable_columns_are_named_with_the_reason_and_not_needed_later():
             "customer_id": range(1000, 1060),
             "No": range(1, 61),
             "size": X[:, 0],
-            "joined": [f"2024-{1 + row % 12:02}-{1 + row % 28:02}" for row in range(60)],
-            "remark": [f"this is remark number {row} of the table" for row in range(60)],
+            "joined": ["2024-01-31"] * 60,
             "country": ["UK"] * 60,
             "blank": pl.Series([None] * 60, dtype=pl.String),
             "flagged": ["x", None] * 30,
@@ -50,8 +49,7 @@ def test_unusable_columns_are_named_with_the_reason_and_not_needed_later():
     assert model.columns_left_out_ == {
         "customer_id": "identifies rows",
         "No": "numbers the rows",
-        "joined": "dates are not used yet",
-        "remark": "free text is not used yet",
+        "joined": "is the same in every row",
         "country": "is the same in every row",
         "blank": "has no values",
     }

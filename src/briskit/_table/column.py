@@ -14,7 +14,7 @@ import numpy as np
 from briskit._errors import InputError
 from briskit._table.dates import DAY_FIRST, MONTH_FIRST, read_date
 from briskit._table.numbers import SECONDS, TRUTH_VALUE, other_mark, parse_number, read_number
-from briskit._table.values import fold, quote, spell
+from briskit._table.values import TEXT_GAPS, fold, quote, spell
 
 PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _CODE = re.compile(r"0|[1-9][0-9]{0,14}")
@@ -51,11 +51,16 @@ class Column:
     strays: tuple[str, ...] = ()  # texts among the training table's numbers or dates that are read as gaps
 
     def encode(self, value: Any) -> float:
-        """One cell as a learner sees it: a number, seconds since 1970, or a level's index; NaN for a gap."""
+        """One cell as a learner sees it: a number, seconds since 1970, a level's index or a text's length.
+
+        A gap is NaN.
+        """
         if self.kind is Kind.NUMBER:
             return math.nan if self.strays and self._is_stray(value) else read_number(value, self.decimal, self.unit)
         if self.kind is Kind.DATE:
             return math.nan if (moment := self.microseconds(value)) is None else moment / 1e6
+        if self.kind is Kind.TEXT:
+            return math.nan if (text := spell(value)) in TEXT_GAPS else len(text)
         if type(value) in (float, int) and self.by_code:
             return self.by_code.get(value, math.nan)
         return math.nan if (index := self.find_level(spell(value))) is None else index

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 _Result = TypeVar("_Result")
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what Python strips, which is more than Polars does
 
 
 def in_any_spelling(
@@ -45,6 +46,8 @@ def encode_cells(cells: Cells, column: Column, first_row: int = 0) -> np.ndarray
             return _seconds(cells.typed.astype("m8[us]")) if cells.typed.dtype.kind == "m" else cells.typed
         if not column.strays and (text := _without_ornaments(cells, column)) is not None:
             return (text if column.decimal == "." else text.str.replace(",", ".", literal=True)).cast(float).to_numpy()
+    if column.kind is Kind.TEXT:
+        return read_texts(cells).str.len_chars().replace(0, None).cast(float).to_numpy()
     if column.code_table is not None and cells.typed is not None and cells.typed.dtype.kind in "iuf":
         return _look_up(cells.typed.astype(np.float64), column.code_table)
     return cells.map(column.quick_encode, np.float64, column.unreadable, first_row)
@@ -104,11 +107,22 @@ def _parse(cells: Cells, column: Column, first_row: int) -> pl.Series:
     if column.kind is Kind.CATEGORY:
         values, codes = cells.distinct
         return pl.Series([_level(spell(value), column) for value in values], dtype=pl.Categorical).gather(codes)
-    text = cells.text
-    if text is None:
-        values, codes = cells.distinct
-        text = pl.Series([spell(value) for value in values], dtype=pl.String).gather(codes)
-    return text.str.strip_chars().replace("", None)
+    return _spellings(cells).replace("", None)
+
+
+def read_texts(cells: Cells) -> pl.Series:
+    """A column of free text, in which a gap is the empty text."""
+    texts = _spellings(cells).fill_null("")
+    return texts.set(texts.is_in(list(TEXT_GAPS)), "")
+
+
+def _spellings(cells: Cells) -> pl.Series:
+    import polars as pl
+
+    if cells.text is not None:
+        return cells.text.str.strip_chars(_SPACES)
+    values, codes = cells.distinct
+    return pl.Series([spell(value) for value in values], dtype=pl.String).gather(codes)
 
 
 def _level(spelling: str, column: Column) -> str | None:

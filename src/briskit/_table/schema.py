@@ -76,12 +76,17 @@ class Schema:
         if is_sparse(X):
             return self._encode_sparse(X, "csr", owner)
         table = as_table(X)
-        _refuse_empty(table.shape, owner)
-        positions = self._find(table, owner)
-        if type(table) is Table and self._all_numbers and table.source.dtype.kind in "biuf":
-            return self._finite(_as_floats(table.source))
-        if self._all_numbers and positions == range(table.shape[1]) and (numbers := table.numbers()) is not None:
-            return self._finite(_as_floats(numbers))
+        refuse_empty(table.shape, owner)
+        return self.encode_at(table, self._find(table, owner), owner)
+
+    def encode_at(self, table: Table, positions: Sequence[int], owner: str) -> np.ndarray:
+        """`encode`, for a table that has the columns at `positions`."""
+        refuse_empty(table.shape, owner)
+        if self._all_numbers and positions == range(table.shape[1]):
+            if type(table) is Table and table.source.dtype.kind in "biuf":
+                return self._finite(_as_floats(table.source))
+            if (numbers := table.numbers()) is not None:
+                return self._finite(_as_floats(numbers))
         if table.shape[0] <= _FEW_ROWS and (matrix := self._encode_rows(table, positions)) is not None:
             return self._finite(matrix)
         cells = [table.cells(position) for position in positions]
@@ -130,7 +135,7 @@ class Schema:
 
     def _encode_sparse(self, X: Any, layout: str, owner: str) -> Matrix:
         refuse_other_than_2d(X.ndim)
-        _refuse_empty(X.shape, owner)
+        refuse_empty(X.shape, owner)
         self._refuse_other_width(X.shape[1], owner)
         if X.dtype.kind == "c":
             raise InputError("Complex data not supported: X holds complex numbers.")
@@ -194,7 +199,7 @@ def learn_schema(
         schema = Schema(int(X.shape[-1]))
         return schema, schema._encode_sparse(X, "csc", owner)
     table = as_table(X)
-    _refuse_empty(table.shape, owner)
+    refuse_empty(table.shape, owner)
     if type(table) is Table:
         match, numbers = "position", table.source if table.source.dtype.kind in "biuf" else None
     else:
@@ -261,7 +266,7 @@ def _encode_leniently(cells: Cells, column: Column) -> np.ndarray:
         return cells.map(encode_or_gap, np.float64, column.unreadable)
 
 
-def _refuse_empty(shape: tuple[int, int], owner: str) -> None:
+def refuse_empty(shape: tuple[int, int], owner: str) -> None:
     if 0 in shape:
         what = "feature" if shape[0] else "sample"
         raise InputError(f"Found array with 0 {what}(s) (shape={shape}) while a minimum of 1 is required by {owner}.")

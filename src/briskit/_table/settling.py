@@ -107,6 +107,24 @@ def as_respelled(columns: Sequence[Column], cells: Sequence[Cells]) -> list[Colu
     return list(map(respelled, columns, surveys))
 
 
+def with_new_strays(column: Column, cells: Cells) -> Column:
+    """A saved column, which also reads as gaps the texts in `cells` that do not fit it, if they are one or a few."""
+    if column.kind not in (Kind.NUMBER, Kind.DATE) or cells.typed is not None:
+        return column
+
+    def fits(text: str) -> bool:
+        try:
+            column.encode(text)
+        except (ValueError, OverflowError):
+            return False
+        return True
+
+    survey = Survey(cells)
+    strays = [text for text in survey.texts if not fits(text)]
+    are_few = survey.count(strays) <= max(1, _DOUBTFUL_SHARE * len(cells))
+    return replace(column, strays=(*strays, *column.strays)) if are_few else column
+
+
 def _all_dates(texts: Iterable[str], date_format: str | None) -> bool:
     return all(parse_date(text, date_format) for text in texts)
 

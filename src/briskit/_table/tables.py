@@ -204,6 +204,13 @@ def count_rows(X: Any) -> int:
     return len(X) if hasattr(X, "__len__") else as_table(X).shape[0]
 
 
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    """Of an array or a frame. `rows` are positions in rising order."""
+    if len(rows) == table.shape[0]:
+        return table
+    return table[rows] if isinstance(table, np.ndarray) else nw.from_native(table)[rows].to_native()
+
+
 def result_frame(columns: dict[str, Any], like: Any) -> Any:
     """A table of `columns`, of the library that the frame `like` is from, else Polars."""
     backend = "polars" if as_frame(like) is None else nw.get_native_namespace(like)

@@ -15,7 +15,7 @@ from briskit._table.values import is_gap, quote
 
 def encode_labels(y: Any, owner: str) -> tuple[list[np.ndarray], np.ndarray]:
     """The sorted classes of each output, and each label's index among them as int32 (rows, outputs)."""
-    outputs = _outputs(y, owner)
+    outputs = target_outputs(y, owner)
     classes = []
     codes = np.empty((len(outputs[0]), len(outputs)), dtype=np.int32)
     for position, cells in enumerate(outputs):
@@ -31,7 +31,7 @@ def encode_labels(y: Any, owner: str) -> tuple[list[np.ndarray], np.ndarray]:
     return classes, codes
 
 
-def _outputs(y: Any, owner: str) -> list[Cells]:
+def target_outputs(y: Any, owner: str) -> list[Cells]:
     if y is None:
         raise InputError(f"{owner} requires y to be passed, but the target y is None.")
     if is_sparse(y):
@@ -91,7 +91,7 @@ def _gap_error(row: int, what: str) -> InputError:
 
 def numeric_targets(y: Any, owner: str) -> np.ndarray:
     """Finite float64 (rows, outputs). Numbers written as text are parsed."""
-    outputs = _outputs(y, owner)
+    outputs = target_outputs(y, owner)
     targets = np.empty((len(outputs[0]), len(outputs)))
     for values, cells in zip(targets.T, outputs, strict=True):
         values[:] = encode_cells(cells, settle_number(cells))

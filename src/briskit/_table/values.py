@@ -51,8 +51,9 @@ def spell(value: Any) -> str:
 
 
 def fold(spelling: str) -> str:
-    """What is left of a spelling when letter case, letter width and the encoding of accents do not count."""
-    return spelling.lower() if spelling.isascii() else unicodedata.normalize("NFKC", spelling).casefold()
+    """What is left of a spelling when letter case, letter width, extra spaces and accents' encoding do not count."""
+    folded = spelling.lower() if spelling.isascii() else unicodedata.normalize("NFKC", spelling).casefold()
+    return " ".join(folded.split())
 
 
 def quote(value: Any) -> str:

@@ -74,7 +74,7 @@ def read_axis(cells: Cells, reading: Column | None, is_stated_category: bool) ->
     kind = reading and reading.kind
     is_categorical = is_stated_category or cells.is_categorical or kind is Kind.CATEGORY
     values = cells.typed
-    if values is None and reading and not is_categorical:
+    if values is None and reading and not is_categorical and kind is not Kind.TEXT:
         values = in_any_spelling(lambda columns: encode_cells(cells, columns[0]), [reading], [cells])
         values = (values * 1e6).round().astype("M8[us]") if kind is Kind.DATE else values
     if values is None:

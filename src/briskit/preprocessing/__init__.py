@@ -2,4 +2,4 @@
 
 from briskit._mirror import mirror
 
-__getattr__, __dir__ = mirror(__name__, own={})
+__getattr__, __dir__ = mirror(__name__, own={"TableEncoder": "._table_encoder"})

@@ -10,10 +10,9 @@ import numpy as np
 from briskit._errors import InputError
 from briskit._table import Column, Kind, row_weights, settle_columns
 from briskit._table.cells import Cells, PolarsCells
+from briskit._table.features import Features, Readout, choose_features, dense_table
 from briskit._table.settling import settle_number
-from briskit._table.tables import PolarsTable, as_array, as_series
-from briskit.workflows._features import Features, choose_features, dense_table
-from briskit.workflows._slicing import take_rows
+from briskit._table.tables import PolarsTable, as_array, as_series, take_rows
 from briskit.workflows._targets import Classes, Quantity, Target, is_filled, target_cells
 
 FEWEST_ROWS = 5
@@ -22,7 +21,7 @@ _NAMES_A_ROW = re.compile(r"\b[Rr]ow \d")
 
 
 class Examples(NamedTuple):
-    """Rows as learners take them. `y` holds numbers, or with `n_classes` above 0 the positions of classes."""
+    """`X` is a readout, or a table for learners. `y` holds numbers, or with `n_classes` the positions of classes."""
 
     X: Any
     y: np.ndarray
@@ -31,7 +30,8 @@ class Examples(NamedTuple):
 
     def take(self, rows: np.ndarray) -> Self:
         weights = None if self.weights is None else self.weights[rows]
-        return self._replace(X=take_rows(self.X, rows), y=self.y[rows], weights=weights)
+        X = self.X.take(rows) if isinstance(self.X, Readout) else take_rows(self.X, rows)
+        return self._replace(X=X, y=self.y[rows], weights=weights)
 
 
 class Prepared(NamedTuple):
@@ -39,7 +39,6 @@ class Prepared(NamedTuple):
 
     features: Features
     target: Target
-    matrix: np.ndarray
     examples: Examples
     groups: np.ndarray | None
     rows_left_out: dict[str, int]
@@ -68,41 +67,42 @@ class Reader:
         keep = counts & is_filled(cells)
         _refuse_few_rows(int(keep.sum()), n_rows, cells.name)
         try:
-            features, target, matrix, y = self._read(take_rows(X, np.flatnonzero(keep)), cells.filter(keep), n_rows)
+            features, target, readout, y = self._read(take_rows(X, np.flatnonzero(keep)), cells.filter(keep), n_rows)
         except InputError as error:
             if not keep.all() and _NAMES_A_ROW.search(str(error)):
                 self._read(X, cells, n_rows)  # raises again, and this time counts the rows that were left out
             raise
         known = np.flatnonzero(~np.isnan(y))  # a word among numbers, such as "unknown", shows as a gap only now
-        rows, matrix, y = np.flatnonzero(keep)[known], take_rows(matrix, known), y[known]
+        rows, readout, y = np.flatnonzero(keep)[known], readout.take(known), y[known]
         _refuse_few_rows(len(rows), n_rows, cells.name)
         if (y == y[0]).all():
             raise InputError(f"The target {cells.name!r} is {y[0]:g} in every row. Choose one that varies.")
 
         n_classes = len(target.labels) if isinstance(target, Classes) else 0
         y = y.astype(np.int32) if n_classes else y
-        examples = Examples(features.for_learners(matrix), y, None if weights is None else weights[rows], n_classes)
+        examples = Examples(readout, y, None if weights is None else weights[rows], n_classes)
         left_out = {"no target": int(counts.sum()) - len(rows), "zero weight": n_rows - int(counts.sum())}
         groups = None if groups is None else _group_codes(groups, n_rows, rows)
-        return Prepared(features, target, matrix, examples, groups, {why: n for why, n in left_out.items() if n})
+        return Prepared(features, target, examples, groups, {why: n for why, n in left_out.items() if n})
 
-    def _read(self, X: Any, cells: Cells, n_table_rows: int) -> tuple[Features, Target, np.ndarray, np.ndarray]:
+    def _read(self, X: Any, cells: Cells, n_table_rows: int) -> tuple[Features, Target, Readout, np.ndarray]:
         table = dense_table(X, self.owner)
         kinds = {name: kind for name, kind in self.kinds.items() if name != cells.name or name in table.names}
         target: Target
         if self.learn_classes:
             target = self.learn_classes(cells.filter(is_filled(cells)))
-            columns = settle_columns(X, kinds=kinds, date_format=self.date_format)
+            columns = settle_columns(table, kinds=kinds, date_format=self.date_format)
         elif isinstance(table, PolarsTable) and isinstance(cells, PolarsCells) and cells.name not in table.names:
             # As in the file that both came from, one column may show how another's 1.250 is meant.
             whole = X.with_columns(cells.source.alias(cells.name))
             settled = settle_columns(whole, kinds=self.kinds, date_format=self.date_format)
             columns, target = settled[:-1], _as_quantity(cells, settled[-1])
         else:
-            columns, target = settle_columns(X, kinds=kinds, date_format=self.date_format), _as_quantity(cells, None)
+            columns = settle_columns(table, kinds=kinds, date_format=self.date_format)
+            target = _as_quantity(cells, None)
         y = target.encode(cells)
-        features, matrix = choose_features(X, columns, kinds, n_table_rows, self.owner)
-        return features, target, matrix, y
+        features, readout = choose_features(table, columns, self.owner, kinds, n_table_rows)
+        return features, target, readout, y
 
 
 def _as_quantity(cells: Cells, settled: Column | None) -> Quantity:

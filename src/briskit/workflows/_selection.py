@@ -12,6 +12,7 @@ from briskit._errors import InputError
 from briskit._runtime import progress_to, report_progress
 from briskit.ensemble._boosting import Boosting
 from briskit.workflows._examples import Examples
+from briskit.workflows._expansion import Expander, Expansion
 from briskit.workflows._portfolio import Candidate, Effort
 from briskit.workflows._predictor import Predictor
 from briskit.workflows._splits import Split, split_rows
@@ -61,12 +62,22 @@ class Selection(NamedTuple):
     leaderboard: list[Standing]
     n_folds: int
     holdout: Holdout | None
+    expansion: Expansion
 
 
 class Contest:
     """Compares candidates on one table by one metric. Rows of one group are never on both sides of a split."""
 
-    def __init__(self, examples: Examples, groups: np.ndarray, metric: Metric, positive: int | None, seed: int) -> None:
+    def __init__(
+        self,
+        examples: Examples,
+        expander: Expander,
+        groups: np.ndarray,
+        metric: Metric,
+        positive: int | None,
+        seed: int,
+    ) -> None:
+        self.expander = expander
         self.examples, self.groups, self.metric, self.positive, self.seed = examples, groups, metric, positive, seed
         self._fits_done = self._fits_planned = 0
 
@@ -84,8 +95,15 @@ class Contest:
             with self._fitting(f"Scoring the winner on {len(held_out):,} held-out rows"):
                 holdout = self._judge(winner, rows, held_out)
         with self._fitting(f"Refitting on all {len(self.groups):,} rows"):
-            predictor = self._fit(winner, self.examples, self.groups)
-        return Selection(predictor, [standing for _, standing in ranked], len(folds), holdout)
+            expansion, examples = self.expander.learn(self.examples, self.groups, self.seed)
+            predictor = self._fit(winner, examples, self.groups)
+        return Selection(predictor, [standing for _, standing in ranked], len(folds), holdout, expansion)
+
+    def _sides(self, train_rows: np.ndarray, test_rows: np.ndarray) -> tuple[Examples, Examples]:
+        """Both sides of a split as learners take them, by what the training side alone teaches."""
+        expansion, train = self.expander.learn(self.examples.take(train_rows), self.groups[train_rows], self.seed)
+        test = self.examples.take(test_rows)
+        return train, test._replace(X=expansion.apply(test.X))
 
     def _split(self, rows: np.ndarray, n_parts: int) -> list[Split]:
         classes = self.examples.y[rows] if self.examples.n_classes else None
@@ -99,7 +117,7 @@ class Contest:
             )
         folds: list[Split] = []
         for train, test in self._split(rows, effort.n_folds):
-            examples = self.examples.take(test)
+            examples = self.examples._replace(X=self.examples.X.matrix).take(test)
             if not math.isnan(self._score(Predictor.fit(None, examples, self.metric), examples)):
                 folds.append((train, test))
             if sum(len(test) for _, test in folds) >= effort.enough_test_rows:
@@ -116,7 +134,7 @@ class Contest:
         scores: list[list[float]] = [[] for _ in candidates]
         failures: dict[int, Exception] = {}
         for number, (train_rows, test_rows) in enumerate(folds, 1):
-            train, test = self.examples.take(train_rows), self.examples.take(test_rows)
+            train, test = self._sides(train_rows, test_rows)
             for index, candidate in enumerate(candidates):
                 with self._fitting(f"Cross-validating {len(candidates)} candidates, fold {number} of {len(folds)}"):
                     try:
@@ -154,8 +172,8 @@ class Contest:
         return float(self.metric.compute(Outcome(test.y, answers, test.weights, self.positive)))
 
     def _judge(self, winner: Candidate, rows: np.ndarray, held_out: np.ndarray) -> Holdout:
-        predictor = self._fit(winner, self.examples.take(rows), self.groups[rows])
-        test = self.examples.take(held_out)
+        train, test = self._sides(rows, held_out)
+        predictor = self._fit(winner, train, self.groups[rows])
         scores, baseline = (
             all_scores(Outcome(test.y, answers, test.weights, self.positive))
             for answers in (predictor.answer(test.X), predictor.constant_answer(len(held_out)))

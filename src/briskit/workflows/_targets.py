@@ -58,7 +58,7 @@ def is_filled(cells: Cells) -> np.ndarray:
 
 def _class_key(label: Any) -> str:
     """Labels with one key are one class: letter case, spaces and a trailing .0 do not count."""
-    key = " ".join(fold(spell(label)).split())
+    key = fold(spell(label))
     return whole[1] if (whole := _ZERO_FRACTION.fullmatch(key)) else key
 
 

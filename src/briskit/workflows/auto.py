@@ -11,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from briskit._errors import InputError
 from briskit._estimator import Estimator
-from briskit._parameters import N_JOBS, NONE, RANDOM_STATE, Choice, instance_of, one_of
+from briskit._parameters import DATE_FORMAT, KINDS, N_JOBS, RANDOM_STATE, Choice, one_of
 from briskit._table import Schema, result_frame, row_weights
 from briskit._table.cells import Cells
+from briskit._table.features import Features
 from briskit._table.tables import as_frame
 from briskit.workflows._examples import Reader
-from briskit.workflows._features import Features
+from briskit.workflows._expansion import Expander, Expansion
 from briskit.workflows._portfolio import EFFORTS, Job, find_families, list_candidates
 from briskit.workflows._predictor import Predictor
 from briskit.workflows._selection import Contest, Holdout, Selection, Standing
@@ -30,13 +31,10 @@ class AutoModel(Estimator):
 
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
         "effort": (one_of(*EFFORTS),),
-        "kinds": (instance_of("a dict from a column's name to its kind", Mapping), NONE),
+        "kinds": KINDS,
         "random_state": RANDOM_STATE,
         "n_jobs": N_JOBS,
-        "date_format": (
-            Choice("a format such as '%d/%m/%Y'", lambda text: isinstance(text, str) and "%" in text),
-            NONE,
-        ),
+        "date_format": DATE_FORMAT,
     }
     _metrics: ClassVar[tuple[Metric, ...]]
     _target_type: ClassVar[type[Classes] | type[Quantity]]
@@ -83,15 +81,16 @@ class AutoModel(Estimator):
         effort, seed = EFFORTS[self.effort], int(check_random_state(self.random_state).randint(2**31 - 1))
 
         reader = Reader(type(self).__name__, self.kinds or {}, self.date_format, self._class_learner())
-        features, target, matrix, examples, groups, left_out = reader.prepare(X, y, sample_weight, groups)
+        features, target, examples, groups, left_out = reader.prepare(X, y, sample_weight, groups)
         n_copies = 0
         if groups is None:
-            groups = group_copies(matrix)
+            groups = group_copies(examples.X.fingerprints())
             n_copies = len(groups) - len(np.unique(groups))
-        job = Job(len(matrix), matrix.shape[1], examples.n_classes, metric.name, effort, self.n_jobs)
+        expander = Expander(features, examples)
+        job = Job(len(groups), expander.width, examples.n_classes, metric.name, effort, self.n_jobs)
         candidates = list_candidates(families, job, seed)
         positive = target.positive if isinstance(target, Classes) else None
-        self._selection = Contest(examples, groups, metric, positive, seed).choose(candidates, effort)
+        self._selection = Contest(examples, expander, groups, metric, positive, seed).choose(candidates, effort)
 
         self._forget_fit()
         self._adopt_schema(features.schema)
@@ -111,8 +110,10 @@ class AutoModel(Estimator):
 
     def _answer(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        matrix = self._features.encode(X, type(self).__name__)
-        return self._selection.predictor.answer(self._features.for_learners(matrix))
+        return self._selection.predictor.answer(self._for_learner(X))
+
+    def _for_learner(self, X: Any) -> Any:
+        return self._selection.expansion.apply(self._features.read(X, type(self).__name__))
 
     def _score(self, metric: str, X: Any, y: Any, sample_weight: Any) -> float:
         answers = self._answer(X)
@@ -150,9 +151,10 @@ class AutoModel(Estimator):
         return tags
 
     def _fitted_state(self) -> dict[str, Any]:
-        predictor, leaderboard, n_folds, holdout = self._selection
+        predictor, leaderboard, n_folds, holdout, expansion = self._selection
         return {
             "features": self._features.to_state(),
+            "wordings": expansion.to_state(),
             "target": self._target.to_state(),
             "predictor": predictor._asdict(),
             "metric": self._metric_name,
@@ -168,13 +170,14 @@ class AutoModel(Estimator):
         self._adopt_schema(self._features.schema)
         self._target = self._target_type.from_state(state["target"])
         n_classes = len(self._target.labels) if isinstance(self._target, Classes) else 0
-        predictor = Predictor.from_state(state["predictor"], self._features.used.n_columns, n_classes)
+        expansion = Expansion.from_state(self._features, state.get("wordings", []))  # the first files have none
+        predictor = Predictor.from_state(state["predictor"], len(expansion.sources), n_classes)
         leaderboard = list(map(Standing.from_state, state["leaderboard"]))
         holdout = None if state["holdout"] is None else Holdout.from_state(state["holdout"])
         self._metric_name = find_metric(state["metric"], self._metrics).name
         if not leaderboard or (holdout and self._metric_name not in holdout.scores):
             raise ValueError("the scores are missing")
-        self._selection = Selection(predictor, leaderboard, int(state["folds"]), holdout)
+        self._selection = Selection(predictor, leaderboard, int(state["folds"]), holdout, expansion)
         self._n_copies, self._frame_like = int(state["copies"]), None
         self.rows_left_out_ = {str(why): int(count) for why, count in state["rows_left_out"].items()}
 
@@ -184,6 +187,7 @@ class AutoClassifier(ClassifierMixin, AutoModel):
 
     Trees, forests and boosters are cross-validated beside a constant baseline on four fifths of the rows. The winner is
     scored on the other fifth and then refitted on all. Labels that differ only by letter case or spaces are one class.
+    Dates are used by their parts, and free text by its words, which are learned anew in each fold.
 
     Parameters
     ----------

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from briskit._table import Matrix, Schema
-from briskit._table.tables import as_table
+from briskit._table.features import dense_table
+from briskit._table.tables import take_rows
 from briskit.inspection._views import Contributions, TreeView, altered, column_names
-from briskit.workflows._features import dense_table
 from briskit.workflows.auto import AutoModel
+
+_CELLS_AT_ONCE = 1 << 23
 
 
 def view_of_workflow(model: Any) -> TreeView | None:
@@ -25,18 +27,17 @@ class AutoView(TreeView):
     def schema(self) -> Schema:
         return self.model._features.used
 
-    def matrix(self, X: Any) -> Matrix:
-        return super().matrix(self.model._features.for_learners(self._used_columns(X)))
+    @property
+    def follows_its_trees(self) -> bool:
+        """A change to a date or a text changes several of the learner's columns, which only predicting follows."""
+        return super().follows_its_trees and not self.model._selection.expansion.adds_columns
 
-    def _used_columns(self, X: Any) -> np.ndarray:
-        return self.model._features.encode(X, type(self.model).__name__)
+    def matrix(self, X: Any) -> Matrix:
+        return super().matrix(self.model._for_learner(X))
 
     def positions(self, X: Any) -> Sequence[int]:
-        features, owner = self.model._features, type(self.model).__name__
-        if features._matches_by_name(dense_table(X, owner)):
-            return super().positions(X)
-        features.schema._refuse_other_width(as_table(X).shape[1], owner)
-        return features._positions
+        owner = type(self.model).__name__
+        return self.model._features.find(dense_table(X, owner), owner)
 
     def encode(self, column: int, values: np.ndarray) -> NDArray[np.float64]:
         codes, levels = super().encode(column, values), self.reading(column).levels
@@ -55,22 +56,38 @@ class AutoView(TreeView):
     def contributions(self, X: Any) -> Contributions:
         """With zeros for the columns that were left out."""
         features, predictor = self.model._features, self.model._selection.predictor
-        found = self._of_baseline(X) if self.learner is None else super().contributions(X)
+        found = self._of_baseline(X) if self.learner is None else self._of_learner(X)
         values, baseline = found.values, found.baseline
         if found.unit == "probability":  # the model keeps these short of 0 and 1, by a linear map
             baseline, offset = (predictor._short_of_certain(share) for share in (baseline, 0.0))
             values *= predictor._short_of_certain(1.0) - offset
         if features.unused:
             values = np.zeros((len(values), features.schema.n_columns, *values.shape[2:]))
-            values[:, features._positions] = found.values
+            values[:, features.positions] = found.values
         classes = None if found.classes is None else self.model.classes_[found.classes]
         return replace(
             found, values=values, baseline=baseline, columns=column_names(features.schema, X), classes=classes
         )
 
+    def _of_learner(self, X: Any) -> Contributions:
+        """A used column gets the sum over the columns that are made from it."""
+        selection, table = self.model._selection, self.model._for_learner(X)
+        view, sources, n_used = TreeView(self.learner, self.learner), selection.expansion.sources, self.schema.n_columns
+        if not selection.expansion.adds_columns:
+            return view.contributions(table)
+        n_parts = -(-len(table) * len(sources) * selection.predictor.constant.size // _CELLS_AT_ONCE)
+        parts = []
+        for rows in np.array_split(np.arange(len(table)), min(n_parts, len(table))):
+            found = view.contributions(take_rows(table, rows))
+            parts.append(found.values[:, :n_used].copy())
+            for column in range(n_used, len(sources)):
+                parts[-1][:, sources[column]] += found.values[:, column]
+        return replace(found, values=np.concatenate(parts))
+
     def _of_baseline(self, X: Any) -> Contributions:
         constant = self.model._selection.predictor.constant
-        values = np.zeros((*self._used_columns(X).shape, *constant.shape))
+        matrix = self.model._features.read(X, type(self.model).__name__).matrix
+        values = np.zeros((*matrix.shape, *constant.shape))
         if constant.ndim:
             return Contributions(values, constant, [], np.arange(len(constant)), "probability")
         return Contributions(values, float(constant), [], None, "target")

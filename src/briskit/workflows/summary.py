@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from briskit._table import Column
+from briskit._table import Column, Kind
 from briskit._table.values import spell
+from briskit.workflows._expansion import Expansion
 from briskit.workflows._portfolio import BASELINE
 from briskit.workflows._selection import FEWEST_FOR_HOLDOUT
 from briskit.workflows._targets import Classes
@@ -26,7 +27,7 @@ def summarize(model: Any) -> dict[str, Any]:
         summary["definition"] = " ".join(repr(model).split())
         return summary | {"columns": [{"name": str(name)} for name in getattr(model, "feature_names_in_", ())]}
 
-    target, (predictor, leaderboard, n_folds, holdout) = model._target, model._selection
+    target, (predictor, leaderboard, n_folds, holdout, _) = model._target, model._selection
     summary["target"] = target.name
     if isinstance(target, Classes):
         summary["positive"] = None if target.positive is None else summary["classes"][target.positive]
@@ -61,7 +62,7 @@ def _column(column: Column, left_out: str | None) -> dict[str, Any]:
 def _notes(model: AutoModel) -> list[str]:
     """What a reader must know to weigh the scores."""
     notes = []
-    _, leaderboard, _, holdout = model._selection
+    leaderboard, holdout = model._selection.leaderboard, model._selection.holdout
     metric = METRICS[model._metric_name]
     if leaderboard[0].model == BASELINE:
         notes.append("No learner beat the baseline, so this model gives every row the same answer.")
@@ -80,5 +81,21 @@ def _notes(model: AutoModel) -> list[str]:
         notes.append(
             f"Rows that repeat another in every used column: {model._n_copies:,}. "
             "Such copies were kept together, so they do not flatter the scores."
+        )
+    return notes + _about_made_columns(model._selection.expansion)
+
+
+def _about_made_columns(expansion: Expansion) -> list[str]:
+    names, kinds = expansion.features.used._names, expansion.features.by_kind
+    notes = []
+    if dates := ", ".join(repr(names[at]) for at in kinds[Kind.DATE]):
+        notes.append(
+            f"Dates ({dates}) are used by their time, month, day, weekday and hour. "
+            "Rows were split at random, so the scores do not show how well later dates are forecast."
+        )
+    for at, wording in zip(kinds[Kind.TEXT], expansion.wordings, strict=True):
+        notes.append(
+            f"The text in {names[at]!r} is used by its length and {wording.vocabulary.describe()}, "
+            "learned anew in each fold."
         )
     return notes

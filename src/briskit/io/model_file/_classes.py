@@ -25,6 +25,7 @@ MODULE_OF_CLASS = {
     "HistGradientBoostingRegressor": "briskit.ensemble",
     "RandomForestClassifier": "briskit.ensemble",
     "RandomForestRegressor": "briskit.ensemble",
+    "TableEncoder": "briskit.preprocessing",
     "ColumnTransformer": "sklearn.compose",
     "FeatureUnion": "sklearn.pipeline",
     "FunctionTransformer": "sklearn.preprocessing",  # without a function: what "passthrough" becomes in a fit

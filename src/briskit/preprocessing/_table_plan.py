@@ -1,0 +1,205 @@
+"""What TableEncoder learns: four groups of outputs, each made from some of the inputs for many rows at once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import StandardScaler, TargetEncoder
+
+from briskit.preprocessing._table_inputs import Input
+
+_LARGEST = 1e100  # the squares of larger numbers could overflow their sum
+_MARGIN = 10  # standard deviations beyond the training range
+_RARE_ROWS, _RARE_SHARE = 10, 0.01
+_PRIOR_ROWS = 10.0
+_N_FOLDS = 5
+
+
+# An input, and what an output that is made from it adds to its name.
+Label = tuple[int, str]
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """Standardized numbers. A gap gets the mean, and a new value is held near the training range."""
+
+    inputs: np.ndarray
+    mean: np.ndarray
+    scale: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def learn(cls, matrix: np.ndarray, inputs: list[int]) -> Self:
+        found = []
+        for at in inputs:
+            values = matrix[:, at]
+            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+            if max(-low, high) > _LARGEST:
+                values, low, high = (np.clip(each, -_LARGEST, _LARGEST) for each in (values, low, high))
+            if low < high:
+                scaler = StandardScaler().fit(values[:, None])
+                mean, scale = scaler.mean_[0], scaler.scale_[0]
+                found.append((at, mean, scale, low - _MARGIN * scale, high + _MARGIN * scale))
+        kept, *rest = np.reshape(found, (-1, 5)).T.copy()
+        return cls(kept.astype(np.intp), *rest)
+
+    def labels(self, inputs: Sequence[Input]) -> Iterator[Label]:
+        return ((at, "") for at in self.inputs.tolist())
+
+    def write(self, matrix: np.ndarray, out: np.ndarray) -> None:
+        values = matrix[:, self.inputs]
+        np.maximum(np.minimum(values, self.high, out=values), self.low, out=values)
+        values -= self.mean
+        values /= self.scale
+        values[np.isnan(values)] = 0
+        out[:] = values
+
+    def fits(self, inputs: Sequence[Input]) -> bool:
+        figures = np.stack([self.mean, self.scale, self.low, self.high])
+        return bool(figures.shape[1:] == self.inputs.shape and np.isfinite(figures).all() and (self.scale > 0).all())
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """1 where a number, date or text is missing."""
+
+    inputs: np.ndarray
+
+    @classmethod
+    def learn(cls, matrix: np.ndarray, inputs: list[int]) -> Self:
+        return cls(np.array([at for at in inputs if np.isnan(matrix[:, at].min())], np.intp))
+
+    def labels(self, inputs: Sequence[Input]) -> Iterator[Label]:
+        return ((at, "_missing") for at in self.inputs.tolist())
+
+    def write(self, matrix: np.ndarray, out: np.ndarray) -> None:
+        out[:] = np.isnan(matrix[:, self.inputs])
+
+    def fits(self, inputs: Sequence[Input]) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Indicators:
+    """For each input, `shown` marks the slots with a column of their own. The others share the unseen level's, if any."""
+
+    inputs: np.ndarray
+    shown: list[np.ndarray]
+
+    def labels(self, inputs: Sequence[Input]) -> Iterator[Label]:
+        for at, shown in zip(self.inputs.tolist(), self.shown, strict=True):
+            names = (*inputs[at].levels, "(other)", "(missing)")
+            yield from ((at, f"={names[slot]}") for slot in np.flatnonzero(shown))
+
+    @cached_property
+    def _outputs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The output of every slot of every input, or -1, and where each input's slots start."""
+        outputs, n_made = [], 0
+        for shown in self.shown:
+            own = n_made + np.cumsum(shown) - 1
+            outputs.append(np.where(shown, own, own[-2] if shown[-2] else -1))
+            n_made = own[-1] + 1
+        return np.concatenate(outputs), np.cumsum([0, *map(len, outputs[:-1])])
+
+    def write(self, matrix: np.ndarray, out: np.ndarray) -> None:
+        outputs, starts = self._outputs
+        chosen = outputs.take(matrix[:, self.inputs].astype(np.intp) + starts)
+        ones = np.zeros((len(out), out.shape[1] + 1), np.uint8)  # -1 lands in the spare column
+        ones.ravel()[chosen + np.arange(0, ones.size, ones.shape[1])[:, None]] = 1
+        out[:] = ones[:, :-1]
+
+    def fits(self, inputs: Sequence[Input]) -> bool:
+        pairs = zip(self.inputs, self.shown, strict=True)
+        return all(
+            inputs[at].levels and (each.shape, each.dtype) == ((inputs[at].n_slots,), bool) for at, each in pairs
+        )
+
+
+def choose_slots(counts: np.ndarray, most_levels: int, least_share: float) -> np.ndarray:
+    """The commonest levels that are not rare, one slot for all the others if there are any, and one for any gaps."""
+    of_levels, n_rows = counts[:-2], counts.sum()
+    least = max(min(_RARE_ROWS, _RARE_SHARE * n_rows), least_share * n_rows)
+    commonest = np.argsort(-of_levels, kind="stable")[:most_levels]
+    shown = np.zeros(len(counts), dtype=bool)
+    shown[commonest] = of_levels[commonest] >= least
+    shown[-1] = counts[-1] > 0
+    shown[-2] = shown.any() and not shown[:-2].all()
+    return shown
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """For each input, a table with a row for each slot and a column for each of `names`."""
+
+    inputs: np.ndarray
+    names: list[str]
+    tables: list[np.ndarray]
+
+    @classmethod
+    def of_counts(cls, inputs: list[int], counts: list[np.ndarray]) -> Self:
+        """How common the level is: from 0 for one that training saw once or never, to 1 for one in every row."""
+        tables = [np.log(np.maximum(each, 1))[:, None] / np.log(each.sum()) for each in counts]
+        return cls(np.array(inputs, np.intp), ["_frequency"], tables)
+
+    @classmethod
+    def of_outcomes(
+        cls, matrix: np.ndarray, n_slots: dict[int, int], names: list[str], outcomes: np.ndarray, seed: int
+    ) -> tuple[Self, np.ndarray]:
+        """The mean of each outcome, with the training rows' own values, to which no row's outcome contributes."""
+        inputs = np.array(list(n_slots), np.intp)
+        slots = matrix[:, inputs].astype(np.intp)
+        tables = [np.zeros((count, len(names))) for count in n_slots.values()]
+        crossed = np.zeros((len(matrix), len(inputs), len(names)))
+        for position, outcome in enumerate(outcomes.T):
+            is_known = ~np.isnan(outcome)
+            if (n_known := int(is_known.sum())) < 2:
+                continue
+            known = slice(None) if n_known == len(matrix) else is_known
+            encoder = TargetEncoder(
+                categories=[np.arange(count) for count in n_slots.values()],
+                target_type="continuous",
+                smooth=_PRIOR_ROWS,
+                cv=KFold(min(_N_FOLDS, n_known), shuffle=True, random_state=seed),
+            ).set_output(transform="default")
+            crossed[known, :, position] = encoder.fit_transform(slots[known], outcome[known])
+            for at, (table, means) in enumerate(zip(tables, encoder.encodings_, strict=True)):
+                table[:, position] = means
+                crossed[~is_known, at, position] = means[slots[~is_known, at]]
+        return cls(inputs, [f"_mean_{name}" for name in names], tables), crossed.reshape(len(matrix), -1)
+
+    def labels(self, inputs: Sequence[Input]) -> Iterator[Label]:
+        return ((at, name) for at in self.inputs.tolist() for name in self.names)
+
+    def write(self, matrix: np.ndarray, out: np.ndarray) -> None:
+        for first, at, table in zip(range(0, out.shape[1], len(self.names)), self.inputs, self.tables, strict=True):
+            out[:, first : first + len(self.names)] = table.take(matrix[:, at].astype(np.intp), axis=0)
+
+    def fits(self, inputs: Sequence[Input]) -> bool:
+        return all(isinstance(name, str) for name in self.names) and all(
+            inputs[at].levels and table.shape == (inputs[at].n_slots, len(self.names)) and np.isfinite(table).all()
+            for at, table in zip(self.inputs, self.tables, strict=True)
+        )
+
+
+class Plan(NamedTuple):
+    """In the order of the output."""
+
+    amounts: Amounts
+    gaps: Gaps
+    indicators: Indicators
+    statistics: Statistics
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], inputs: Sequence[Input]) -> Self:
+        plan = cls(**{name: group(**state[name]) for name, group in cls.__annotations__.items()})
+        for group in plan:
+            at = group.inputs
+            if not (at.dtype.kind == "i" and at.ndim == 1 and np.isin(at, range(len(inputs))).all()):
+                raise ValueError("an output is made from no column")
+            if not group.fits(inputs):
+                raise ValueError("what was learned does not fit the columns")
+        return plan
