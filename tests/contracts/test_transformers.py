@@ -104,7 +104,7 @@ def test_each_new_column_has_a_name_of_its_own(cls):
     assert len(set(names)) == len(names) == model.transform(X).shape[1]
 
 
-@each(OF_TABLES)
+@each([cls for cls in OF_TABLES if cls.__name__ != "TfidfTransformer"])  # whose output is always sparse
 @pytest.mark.parametrize("library", [pd, pl], ids=lambda library: library.__name__)
 def test_set_output_gives_a_named_frame(cls, library):
     X, y = named(cls)

@@ -4,6 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from briskit._engines.boosting import warmup as boosting
+from briskit._engines.text import warmup as text
 from briskit._engines.trees import warmup as trees
 from briskit._errors import InputError
 from briskit._runtime import report_progress
@@ -19,7 +20,7 @@ def warm_up() -> Path:
         raise InputError(
             f"Cannot keep compiled kernels: {error}. Set BRISKIT_CACHE_DIR to a folder of your own."
         ) from None
-    steps = trees.compilations() + boosting.compilations()
+    steps = trees.compilations() + text.compilations() + boosting.compilations()
     for done, step in enumerate(steps, start=1):
         step()
         report_progress("Compiling", done, len(steps))

@@ -27,6 +27,8 @@ VALUES = [
     np.str_(""),
     np.datetime64("2024-02-29"),
     slice("a", None),
+    {3, 1},
+    np.float32,
     Decimal("1.10"),
     date(2024, 2, 29),
     time(23, 59),

@@ -13,6 +13,10 @@ from briskit.io.model_file import _column_transformer
 MODULE_OF_CLASS = {
     "AutoClassifier": "briskit",
     "AutoRegressor": "briskit",
+    "CountVectorizer": "briskit.feature_extraction.text",
+    "TfidfTransformer": "briskit.feature_extraction.text",
+    "TfidfVectorizer": "briskit.feature_extraction.text",
+    "DictVectorizer": "briskit.feature_extraction",
     "DecisionTreeClassifier": "briskit.tree",
     "DecisionTreeRegressor": "briskit.tree",
     "ExtraTreeClassifier": "briskit.tree",

@@ -23,6 +23,7 @@ _SPELLED: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
     "time": (time, time.isoformat, time.fromisoformat),
     "datetime": (datetime, datetime.isoformat, datetime.fromisoformat),
 }
+_NUMBER_TYPES = {np.dtype(code).name: np.dtype(code).type for code in "?bhiqlBHIQLefdFD"}
 _MERSENNE_WORDS = 624
 
 
@@ -45,6 +46,10 @@ def encode(value: Any, arrays: list[np.ndarray], where: str) -> Any:
             return {"type": "tuple", "items": inner(list(value))}
         case dict():
             return {"type": "dict", "items": [[inner(key), inner(item, f"[{key!r}]")] for key, item in value.items()]}
+        case set() | frozenset():
+            return {"type": "set", "items": inner(sorted(value, key=repr))}
+        case np.dtype() | type() if value in (bool, int, float, *_NUMBER_TYPES.values()):  # a `dtype` parameter
+            return {"type": "dtype", "name": np.dtype(value).name}
         case slice():
             return {"type": "slice", "items": inner([value.start, value.stop, value.step])}
         case np.ndarray() if is_raw(value.dtype):
@@ -96,6 +101,10 @@ def decode(node: Any, arrays: dict[int, np.ndarray]) -> Any:
             return tuple(inner(items))
         case {"type": "dict", "items": list(items)}:
             return dict(inner(items))
+        case {"type": "set", "items": list(items)}:
+            return set(inner(items))
+        case {"type": "dtype", "name": str(name)}:
+            return _NUMBER_TYPES[name]
         case {"type": "slice", "items": list(items)}:
             return slice(*inner(items))
         case {"type": "array", "number": int(number)}:

@@ -1,0 +1,1 @@
+"""Documents to counts and weights. Start with `counting`, the driver."""
