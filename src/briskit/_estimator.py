@@ -18,6 +18,10 @@ class Estimator(BaseEstimator):
     # A model file stores True for a callable in these parameters, since predicting does not need it.
     _callables_used_only_in_fit: ClassVar[tuple[str, ...]] = ()
 
+    def _parameters_to_save(self) -> dict[str, Any]:
+        parameters = self.get_params(deep=False)
+        return parameters | {key: True for key in self._callables_used_only_in_fit if callable(parameters[key])}
+
     def _fitted_state(self) -> dict[str, Any]:
         """What the model is: dicts, lists, JSON scalars, arrays and other estimators."""
         raise NotImplementedError
@@ -26,10 +30,10 @@ class Estimator(BaseEstimator):
         """Take on a state from a file. Raise ValueError on any shape or index that `_fitted_state` could not give."""
         raise NotImplementedError
 
-    def _check_parameters(self) -> None:
+    def _check_parameters(self, but: Sequence[str] = ()) -> None:
         for name, choices in self._choices.items():
             value = getattr(self, name)
-            if not any(choice.allows(value) for choice in choices):
+            if name not in but and not any(choice.allows(value) for choice in choices):
                 allowed = " or ".join(choice.description for choice in choices)
                 raise InputError(f"The {name!r} parameter of {type(self).__name__} must be {allowed}. Got {value!r}.")
 

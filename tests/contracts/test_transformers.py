@@ -192,7 +192,9 @@ def test_a_model_file_gives_back_the_output_the_names_and_the_attributes(cls, tm
     for name in dir(model):
         if name.endswith("_") and name[0] != "_" and hasattr(model, name):
             value, loaded_value = getattr(model, name), getattr(loaded, name)
-            if isinstance(value, np.ndarray | int | float | str):
+            if isinstance(value, np.ndarray) and value.dtype == object:  # it may hold arrays
+                np.testing.assert_equal(list(loaded_value), list(value), err_msg=name)
+            elif isinstance(value, np.ndarray | int | float | str):
                 np.testing.assert_equal(loaded_value, value, err_msg=name)
     first = (tmp_path / "model.brisk").read_bytes()
     reload(loaded, tmp_path)

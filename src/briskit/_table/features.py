@@ -14,18 +14,12 @@ from briskit._table.column import Column, Kind
 from briskit._table.parsing import read_texts
 from briskit._table.schema import Schema
 from briskit._table.settling import warn_of_strays, with_new_strays
-from briskit._table.tables import Table, as_table, is_sparse, take_rows
+from briskit._table.tables import Table, dense_table, take_rows
 
 if TYPE_CHECKING:
     import polars as pl
 
 _FEWEST_NUMBERED_ROWS = 10
-
-
-def dense_table(X: Any, owner: str) -> Table:
-    if is_sparse(X):
-        raise InputError(f"{owner} takes a frame or a dense array, not a sparse matrix. The forests take those.")
-    return as_table(X)
 
 
 class Readout(NamedTuple):

@@ -74,10 +74,8 @@ class Schema:
                     row[0, position] = by_code.get(row.item(position), math.nan)
                 return self._finite(row)
         if is_sparse(X):
-            return self._encode_sparse(X, "csr", owner)
-        table = as_table(X)
-        refuse_empty(table.shape, owner)
-        return self.encode_at(table, self._find(table, owner), owner)
+            return self.encode_sparse(X, "csr", owner)
+        return self.encode_at(*self.locate(X, owner), owner)
 
     def encode_at(self, table: Table, positions: Sequence[int], owner: str) -> np.ndarray:
         """`encode`, for a table that has the columns at `positions`."""
@@ -91,6 +89,12 @@ class Schema:
             return self._finite(matrix)
         cells = [table.cells(position) for position in positions]
         return in_any_spelling(partial(self._encode_columns, cells), self.columns, cells)
+
+    def locate(self, X: Any, owner: str) -> tuple[Table, Sequence[int]]:
+        """`X` as a table, and where each of the training columns is in it."""
+        table = as_table(X)
+        refuse_empty(table.shape, owner)
+        return table, self._find(table, owner)
 
     def _find(self, table: Table, owner: str) -> Sequence[int]:
         if self.match == "name" and table.has_names:
@@ -133,7 +137,7 @@ class Schema:
             values[:] = _encode_leniently(each, column) if lenient else encode_cells(each, column)
         return self._finite(matrix)
 
-    def _encode_sparse(self, X: Any, layout: str, owner: str) -> Matrix:
+    def encode_sparse(self, X: Any, layout: str, owner: str) -> Matrix:
         refuse_other_than_2d(X.ndim)
         refuse_empty(X.shape, owner)
         self._refuse_other_width(X.shape[1], owner)
@@ -149,15 +153,15 @@ class Schema:
         if _has_infinity(matrix.data[:, None]):
             entries = matrix.tocoo()
             first = np.flatnonzero(np.isinf(entries.data))[0]
-            raise self._infinite(entries.row[first], entries.col[first])
+            raise self.infinite(entries.row[first], entries.col[first])
         return matrix
 
     def _finite(self, matrix: np.ndarray) -> np.ndarray:
         if _has_infinity(matrix):
-            raise self._infinite(*np.argwhere(np.isinf(matrix))[0])
+            raise self.infinite(*np.argwhere(np.isinf(matrix))[0])
         return matrix
 
-    def _infinite(self, row: int, position: int) -> InputError:
+    def infinite(self, row: int, position: int) -> InputError:
         return InputError(
             f"Input X contains infinity in row {row + 1} of column {self._names[position]!r} (rows count from 1). "
             "Replace it with a finite number, or with NaN if the value is unknown."
@@ -197,14 +201,11 @@ def learn_schema(
         if _stated_categories(categorical, X.shape[-1], None):
             raise InputError("A sparse matrix cannot hold categories. Drop categorical_features, or make X dense.")
         schema = Schema(int(X.shape[-1]))
-        return schema, schema._encode_sparse(X, "csc", owner)
+        return schema, schema.encode_sparse(X, "csc", owner)
     table = as_table(X)
     refuse_empty(table.shape, owner)
-    if type(table) is Table:
-        match, numbers = "position", table.source if table.source.dtype.kind in "biuf" else None
-    else:
-        table.refuse_repeated_names(table.names)
-        match, numbers = "name" if table.has_names else "label", table.numbers()
+    match = _way_to_match(table)
+    numbers = table.as_numbers() if type(table) is Table else table.numbers()
     stated = _stated_categories(categorical, table.shape[1], table.names if table.has_names else None)
     if numbers is not None and not stated:
         columns = table.shape[1] if match == "position" else [Column(name, Kind.NUMBER) for name in table.names]
@@ -216,6 +217,23 @@ def learn_schema(
     kept = cells if keep_rows is None else [each.filter(keep_rows) for each in cells]
     schema = Schema(settle_for_learner(kept, stated), match)
     return schema, schema._encode_columns(cells, schema.columns, lenient=keep_rows is not None)
+
+
+def learn_names(X: Any, owner: str) -> Schema:
+    """A schema that only finds columns, for an estimator that reads their cells in its own way."""
+    if is_sparse(X):
+        return Schema(int(X.shape[-1]))
+    table = as_table(X)
+    refuse_empty(table.shape, owner)
+    match = _way_to_match(table)
+    return Schema(table.shape[1] if match == "position" else [Column(name, Kind.NUMBER) for name in table.names], match)
+
+
+def _way_to_match(table: Table) -> str:
+    if type(table) is Table:
+        return "position"
+    table.refuse_repeated_names(table.names)
+    return "name" if table.has_names else "label"
 
 
 def _stated_categories(categorical: Any, n_columns: int, names: list[str] | None) -> set[int]:

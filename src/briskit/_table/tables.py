@@ -14,6 +14,10 @@ import numpy as np
 from briskit._errors import InputError, nearest_names
 from briskit._table.cells import Cells, PandasCells, PolarsCells
 
+_PLAIN_NUMBERS = frozenset(
+    {"Float32", "Float64", *(f"{sign}Int{8 << step}" for sign in ("", "U") for step in range(4))}
+)
+
 
 class Table:
     """A 2-D array. Subclasses hold frames."""
@@ -41,6 +45,10 @@ class Table:
     def numbers(self) -> np.ndarray | None:
         """The whole table as one array, if it has only plain numbers and the library can hand them over at once."""
         return None
+
+    def as_numbers(self) -> np.ndarray | None:
+        """Like `numbers`, even where that takes a copy. Its type is the columns' common one."""
+        return self.source if self.source.dtype.kind in "biuf" else None
 
     def refuse_repeated_names(self, wanted: Sequence[str]) -> None:
         counts = Counter(self.names)
@@ -89,6 +97,8 @@ class PandasTable(Table):
             return np.asarray(self.source.to_numpy())
         return None
 
+    as_numbers = numbers
+
 
 class PolarsTable(Table):
     has_names = True
@@ -106,6 +116,10 @@ class PolarsTable(Table):
     def rows(self) -> Sequence[Sequence[Any]]:
         return self.source.rows()  # type: ignore[no-any-return]
 
+    def as_numbers(self) -> np.ndarray | None:
+        are_plain = _PLAIN_NUMBERS.issuperset(type(dtype).__name__ for dtype in self.source.dtypes)
+        return self.source.to_numpy() if are_plain else None
+
 
 class NarwhalsTable(Table):
     """Arrow, and whatever else narwhals knows. Columns go through Polars, mostly without a copy."""
@@ -121,6 +135,10 @@ class NarwhalsTable(Table):
 
     def rows(self) -> Sequence[Sequence[Any]]:
         return self.source.rows()  # type: ignore[no-any-return]
+
+    def as_numbers(self) -> np.ndarray | None:
+        are_plain = _PLAIN_NUMBERS.issuperset(type(dtype).__name__ for dtype in self.source.schema.values())
+        return self.source.to_numpy() if are_plain else None
 
 
 def _is_a(value: Any, module: str, name: str) -> bool:
@@ -183,6 +201,16 @@ def as_table(X: Any) -> Table:
     array = as_array(X, "X")
     refuse_other_than_2d(array.ndim)
     return Table(array)
+
+
+def dense_table(X: Any, owner: str) -> Table:
+    if type(X) is not np.ndarray and is_sparse(X):
+        raise SparseError(f"{owner} takes a frame or a dense array, not a sparse matrix. Pass X.toarray().")
+    return as_table(X)
+
+
+class SparseError(InputError, TypeError):
+    """Sparse input where it cannot stay sparse. It is also a TypeError, which is what scikit-learn raises."""
 
 
 def refuse_other_than_2d(ndim: int) -> None:

@@ -1,5 +1,17 @@
-"""Filling gaps."""
+"""Filling and flagging gaps."""
+
+from typing import TYPE_CHECKING
 
 from briskit._mirror import mirror
 
-__getattr__, __dir__ = mirror(__name__, own={})
+if TYPE_CHECKING:
+    from briskit.impute._indicator import MissingIndicator as MissingIndicator
+    from briskit.impute._simple import SimpleImputer as SimpleImputer
+
+__getattr__, __dir__ = mirror(
+    __name__,
+    own={
+        "MissingIndicator": "._indicator",
+        "SimpleImputer": "._simple",
+    },
+)

@@ -11,6 +11,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from briskit import impute as our_impute
+from briskit import preprocessing as ours
 from briskit._errors import InputError
 
 # Each makes the same number of columns from every column. Keeping the names is not enough: Normalizer does.
@@ -25,6 +27,8 @@ _COLUMN_BY_COLUMN = (
     preprocessing.SplineTransformer,
     preprocessing.StandardScaler,
     preprocessing.TargetEncoder,
+    *(ours.BinMeanSmoother, ours.MinMaxScaler, ours.OrdinalEncoder, ours.OutlierClipper),
+    *(ours.RobustScaler, ours.StandardScaler, ours.TargetEncoder),
 )
 
 
@@ -60,13 +64,13 @@ def _sources(step: Any) -> NDArray[np.intp]:
             return step.get_support(indices=True)
         case preprocessing.FunctionTransformer() if step.func is None or isinstance(step.func, np.ufunc):
             return inputs
-        case preprocessing.OneHotEncoder():
+        case preprocessing.OneHotEncoder() | ours.OneHotEncoder():
             return inputs.repeat(_one_hot_widths(step))
-        case preprocessing.KBinsDiscretizer():
+        case preprocessing.KBinsDiscretizer() | ours.KBinsDiscretizer():
             return inputs if step.encode == "ordinal" else inputs.repeat(step.n_bins_)
-        case MissingIndicator():
+        case MissingIndicator() | our_impute.MissingIndicator():
             return step.features_
-        case SimpleImputer():  # it drops the columns that were empty
+        case SimpleImputer() | our_impute.SimpleImputer():  # it drops the columns that were empty
             flagged = step.indicator_.features_ if step.add_indicator else inputs[:0]
             made = step.get_feature_names_out()
             names = getattr(step, "feature_names_in_", [f"x{position}" for position in inputs])

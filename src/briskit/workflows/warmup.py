@@ -4,6 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from briskit._engines.boosting import warmup as boosting
+from briskit._engines.columns import warmup as columns
 from briskit._engines.text import warmup as text
 from briskit._engines.trees import warmup as trees
 from briskit._errors import InputError
@@ -20,7 +21,7 @@ def warm_up() -> Path:
         raise InputError(
             f"Cannot keep compiled kernels: {error}. Set BRISKIT_CACHE_DIR to a folder of your own."
         ) from None
-    steps = trees.compilations() + text.compilations() + boosting.compilations()
+    steps = trees.compilations() + text.compilations() + columns.compilations() + boosting.compilations()
     for done, step in enumerate(steps, start=1):
         step()
         report_progress("Compiling", done, len(steps))

@@ -29,7 +29,21 @@ MODULE_OF_CLASS = {
     "HistGradientBoostingRegressor": "briskit.ensemble",
     "RandomForestClassifier": "briskit.ensemble",
     "RandomForestRegressor": "briskit.ensemble",
+    "BinMeanSmoother": "briskit.preprocessing",
+    "GroupAggregator": "briskit.preprocessing",
+    "KBinsDiscretizer": "briskit.preprocessing",
+    "MinMaxScaler": "briskit.preprocessing",
+    "OneHotEncoder": "briskit.preprocessing",
+    "OrdinalEncoder": "briskit.preprocessing",
+    "OutlierClipper": "briskit.preprocessing",
+    "PolynomialFeatures": "briskit.preprocessing",
+    "RatioFeatures": "briskit.preprocessing",
+    "RobustScaler": "briskit.preprocessing",
+    "StandardScaler": "briskit.preprocessing",
     "TableEncoder": "briskit.preprocessing",
+    "TargetEncoder": "briskit.preprocessing",
+    "MissingIndicator": "briskit.impute",
+    "SimpleImputer": "briskit.impute",
     "ColumnTransformer": "sklearn.compose",
     "FeatureUnion": "sklearn.pipeline",
     "FunctionTransformer": "sklearn.preprocessing",  # without a function: what "passthrough" becomes in a fit
@@ -65,7 +79,7 @@ def take_apart(estimator: BaseEstimator) -> Parts:
             if _is_fitted(estimator):
                 parameters["transformers"], state = _column_transformer.take_apart(estimator)
         case _:
-            parameters |= {key: True for key in estimator._callables_used_only_in_fit if callable(parameters[key])}
+            parameters = estimator._parameters_to_save()
             if _is_fitted(estimator):
                 state = estimator._fitted_state()
     # scikit-learn has a public setter for this, but no getter.
@@ -88,6 +102,8 @@ def put_together(parts: Parts) -> BaseEstimator:
             _column_transformer.restore(estimator, state)
         case _, state:
             estimator._restore(state)
+    if parts.output not in (None, "default", "pandas", "polars"):
+        raise ValueError("the kind of output is unknown")
     if parts.output is not None:
         estimator.set_output(transform=parts.output)
     return estimator

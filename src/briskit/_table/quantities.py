@@ -1,0 +1,70 @@
+"""Tables that hold only numbers, read without copying them into one matrix."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from briskit._engines.columns.numbers import LONG, Numbers, float_type
+from briskit._errors import InputError
+from briskit._table.cells import Cells
+from briskit._table.column import Column
+from briskit._table.parsing import encode_cells
+from briskit._table.schema import Schema, learn_names
+from briskit._table.settling import settle_number
+from briskit._table.tables import Table, dense_table
+from briskit._table.values import CellTypeError
+
+
+def learn_numbers(X: Any, owner: str, only: Sequence[int] | None = None) -> tuple[Schema, Numbers]:
+    """The schema of a training table, with the way that any numbers in text are written, and its numbers."""
+    table = dense_table(X, owner)
+    schema = learn_names(table, owner)
+    if only is None and (whole := _at_once(table)) is not None:
+        return schema, Numbers.of(whole, schema.infinite)
+    columns = list(schema.columns)
+    cells = {position: table.cells(position) for position in (range(len(columns)) if only is None else only)}
+    for position, each in cells.items():
+        if each.typed is None:
+            columns[position] = settle_number(each)
+    schema = Schema(columns, schema.match)
+    return schema, _by_columns(cells, schema, owner)
+
+
+def read_numbers(X: Any, schema: Schema, owner: str, only: Sequence[int] | None = None) -> Numbers:
+    """The training columns of `X`, or `only` those at some positions."""
+    table, positions = schema.locate(dense_table(X, owner), owner)
+    if (whole := _at_once(table)) is not None:
+        wanted = positions if only is None else [positions[at] for at in only]
+        if wanted != range(table.shape[1]):
+            whole = whole[:, wanted]
+        return Numbers.of(whole, schema.infinite if only is None else lambda row, at: schema.infinite(row, only[at]))
+    cells = {at: table.cells(positions[at]) for at in (range(len(positions)) if only is None else only)}
+    return _by_columns(cells, schema, owner)
+
+
+def read_sparse(X: Any, schema: Schema, layout: str, owner: str) -> Any:
+    """Canonical, finite, and of floats. It may be the user's own matrix."""
+    return schema.encode_sparse(X if X.dtype.kind == "c" else X.astype(float_type(X.dtype), copy=False), layout, owner)
+
+
+def _at_once(table: Table) -> np.ndarray | None:
+    return table.as_numbers() if type(table) is Table or table.shape[0] < LONG else None
+
+
+def _by_columns(cells: dict[int, Cells], schema: Schema, owner: str) -> Numbers:
+    blocks = [_as_numbers(each, schema.columns[position], owner)[:, None] for position, each in cells.items()]
+    positions = list(cells)
+    return Numbers(
+        blocks if len(blocks[0]) >= LONG else [np.concatenate(blocks, axis=1)],
+        lambda row, column: schema.infinite(row, positions[column]),
+    )
+
+
+def _as_numbers(cells: Cells, column: Column, owner: str) -> np.ndarray:
+    try:
+        return encode_cells(cells, column)
+    except CellTypeError:
+        raise
+    except InputError as error:
+        raise InputError(f"{error} {owner} takes only numbers; TableEncoder makes them of any table.") from None
