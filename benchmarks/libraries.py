@@ -23,7 +23,7 @@ THREADS = cpu_count()
 
 
 class UnfairRunError(Exception):
-    """The library did not do the work itself, so its figures would be another's."""
+    """The library did other work, or did not do it itself, so its figures cannot be compared."""
 
 
 class Library:
@@ -47,6 +47,11 @@ class Library:
     def build(self, estimator: str, parameters: dict[str, Any]) -> Any:
         module, _, name = estimator.rpartition(".")
         return getattr(import_module(f"{self.package}.{module}"), name)(**parameters)
+
+    def build_transformer(self, estimator: str, parameters: dict[str, Any], y: Any) -> Any:
+        if estimator.endswith("TableEncoder") and self.package == "sklearn":
+            return import_module("tests.preprocessing.mixed_table").equivalent(y)
+        return self.build(estimator, parameters)
 
     def set_threads(self, model: Any, count: int) -> bool:
         """False if the model has no threads to set."""

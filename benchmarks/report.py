@@ -102,6 +102,8 @@ def section_table(section: Section, rows: list[Row]) -> str:
     libraries = [name for name in LIBRARIES if any(name in row.figures for row in rows)]
     quality = Measure.LOSS if "Boosting" in rows[0].workload.learner else Measure.ERROR
     beside = {Measure.FIT: [Measure.MEMORY, quality], Measure.BATCH: [quality]}.get(measure, [])
+    if rows[0].workload.is_transformer:  # outputs are equal, or the trial has failed
+        beside = [other for other in beside if other is not quality]
     lines = []
     for row in rows:
         line = {"workload": row.workload.label} | {name: row.cell(name, measure) for name in libraries}

@@ -132,4 +132,5 @@ def run(sections: list[Section], scale: float) -> bool:
 
 def _compile_seconds(section: Section, workload: Workload, scale: float) -> float | None:
     """Not on a scaled run, where compiling would be most of the wait."""
-    return start_seconds(workload.estimator).compiling if section.measure is Measure.FIT and scale == 1 else None
+    is_wanted = section.measure is Measure.FIT and scale == 1 and not workload.is_transformer
+    return start_seconds(workload.estimator).compiling if is_wanted else None

@@ -5,10 +5,11 @@ import gc
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
+from hashlib import sha256
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean, median
@@ -17,10 +18,12 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 from numba.core.event import install_recorder
 from sklearn.base import clone, is_classifier
 
-from benchmarks.libraries import LIBRARIES, THREADS
+from benchmarks.libraries import LIBRARIES, THREADS, UnfairRunError
+from benchmarks.samples import Sample
 from benchmarks.tables import Form, Split, Table, split
 
 REPEAT_SECONDS = 0.5  # a call is repeated until it has used this much, so long calls run once
@@ -28,6 +31,7 @@ SHORT_WORK_SECONDS = 0.25
 WARM_UP_ROWS = 100
 EXPLAINED_ROWS, PERMUTED_ROWS = 2000, 5000
 FITS_AT_ONCE_REPEATS = 3
+OUTPUT_TOLERANCE = 1e-9
 _COUNTS_OF_TREES = ("n_estimators", "max_iter")
 
 Call = Callable[[], object]
@@ -53,7 +57,7 @@ class Trial:
     library: str
     estimator: str
     parameters: tuple[tuple[str, Any], ...]
-    table: Table
+    table: Table | Sample
     form: Form
     rows: int | None
     seed: int
@@ -61,6 +65,8 @@ class Trial:
 
 def run_trial(trial: Trial, wanted: set[Measure], scale: float, scratch: Path) -> tuple[dict[Measure, float], bool]:
     """The figures, and whether compiling a kernel spoiled them."""
+    if isinstance(trial.table, Sample):
+        return _run_transformer(trial, wanted, scale, scratch)
     library = LIBRARIES[trial.library]
     data = split(
         trial.table,
@@ -121,6 +127,51 @@ def run_trial(trial: Trial, wanted: set[Measure], scale: float, scratch: Path) -
             figures[Measure.TWO_THREADS] = _seconds_for_two_fits(Thread, model, data)
             figures[Measure.TWO_PROCESSES] = _seconds_for_two_fits(get_context("fork").Process, model, data)
     return figures, bool(compilations.buffer)
+
+
+def _run_transformer(
+    trial: Trial, wanted: set[Measure], scale: float, scratch: Path
+) -> tuple[dict[Measure, float], bool]:
+    """Its fit is `fit_transform`. Every output that is timed must equal the other libraries'."""
+    library, (X, y) = LIBRARIES[trial.library], trial.table.load(scale)
+    model = library.build_transformer(trial.estimator, dict(trial.parameters), y)
+    calls = {
+        Measure.FIT: partial(model.fit_transform, X, y),
+        Measure.BATCH: partial(model.transform, X),
+        Measure.ONE_ROW: partial(model.transform, X[:1]),
+    }
+    work = sha256(repr((trial.estimator, trial.parameters, trial.table.name)).encode()).hexdigest()
+    figures: dict[Measure, float] = {}
+    with install_recorder("numba:compile") as compilations, parallel_config("threading"):
+        has_threads = library.set_threads(model, THREADS)
+        few = slice(WARM_UP_ROWS * 10)
+        clone(model).fit_transform(X[few], None if y is None else y[few])
+        for measure in filter({Measure.FIT, *wanted}.__contains__, calls):
+            with _peak_memory(figures) if measure is Measure.FIT else nullcontext():
+                start = perf_counter()
+                output = calls[measure]()
+                first = perf_counter() - start
+            check_output(output, scratch / f"{work} {measure}.npy")
+            del output
+            figures[measure] = _median_seconds(calls[measure], REPEAT_SECONDS * scale, first)
+            for count in library.thread_counts[1:] * has_threads:
+                library.set_threads(model, count)
+                figures[measure] = min(figures[measure], _median_seconds(calls[measure], REPEAT_SECONDS * scale))
+            library.set_threads(model, THREADS)
+    return figures, bool(compilations.buffer)
+
+
+def check_output(output: Any, path: Path) -> None:
+    """Raise unless it equals the first output that was given with this path.
+
+    Only each row's product with a random vector is kept, which a wrong, missing or misplaced cell changes.
+    """
+    products = output @ np.random.default_rng(0).uniform(1, 2, output.shape[1])
+    sketch = np.append(products, output.shape[1])
+    if not path.exists():
+        np.save(path, sketch)
+    elif (first := np.load(path)).shape != sketch.shape or not np.allclose(first, sketch, *[OUTPUT_TOLERANCE] * 2):
+        raise UnfairRunError("its output differs from briskit's")
 
 
 def _warm_up(model: Any, data: Split) -> None:

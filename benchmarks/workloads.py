@@ -4,6 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from sklearn.model_selection import KFold
+
+from benchmarks import samples
+from benchmarks.samples import Sample
 from benchmarks.startup import STARTUP_SHAPE
 from benchmarks.tables import Flights, Form, Generated, Real, Table
 from benchmarks.trial import Measure
@@ -22,7 +26,7 @@ _FORMS = {
 @dataclass(frozen=True)
 class Workload:
     learner: str  # the estimator's module and name, without Classifier or Regressor
-    table: Table
+    table: Table | Sample
     parameters: tuple[tuple[str, Any], ...]
     peers: tuple[str, ...]
     form: Form
@@ -30,7 +34,13 @@ class Workload:
     seeds: int
 
     @property
+    def is_transformer(self) -> bool:
+        return isinstance(self.table, Sample)
+
+    @property
     def estimator(self) -> str:
+        if self.is_transformer:
+            return self.learner
         return self.learner + ("Classifier" if self.table.is_classification else "Regressor")
 
     @property
@@ -39,7 +49,7 @@ class Workload:
         for key, value in self.parameters:
             if key in ("n_estimators", "max_iter"):
                 parts.append(f"{value} {'rounds' if 'Boosting' in self.learner else 'trees'}")
-            elif key != "early_stopping":
+            elif key not in ("early_stopping", "cv"):
                 parts.append(f"{key}={value}")
         parts += [f"{self.rows} rows"] * bool(self.rows) + [f"{self.seeds} seeds"] * (self.seeds > 1)
         parts += [_FORMS.get(self.form, self.form)] * (self.form != "array")
@@ -59,7 +69,7 @@ class Section:
 
 def work(
     learner: str,
-    table: Table,
+    table: Table | Sample,
     peers: Iterable[str],
     *,
     form: Form = "array",
@@ -196,6 +206,61 @@ _PERMUTED = [
     work(FOREST, t, [SKLEARN], n_estimators=EFFORT[t].trees_beside_sklearn) for t in (MEDIUM, ADULT, DIAMONDS, LETTER)
 ]
 
+NUMBERS = Sample("1Mx20-numbers", 1_000_000, samples.numbers, (20,))
+NUMBERS_FRAME = Sample("1Mx20-numbers-pandas", 1_000_000, samples.numbers, (20, 0, "pandas"))
+NARROW = Sample("1Mx6-numbers", 1_000_000, samples.numbers, (6,))
+GAPS = Sample("1Mx10-gaps", 1_000_000, samples.numbers, (10, 0.05))
+GAPS_FRAME = Sample("1Mx10-gaps-pandas", 1_000_000, samples.numbers, (10, 0.05, "pandas"))
+CODES = Sample("1Mx5-codes", 1_000_000, samples.categories)
+STRINGS = Sample("1Mx5-strings-pandas", 1_000_000, samples.categories, ("pandas",))
+MIXED_ROWS = Sample("1Mx12-mixed-pandas", 1_000_000, samples.mixed)
+DOCUMENTS = Sample("200k-documents", 200_000, samples.documents)
+MESSAGES = Sample("200k-sms_spam", 200_000, samples.real_documents, ("text",), "sms_spam.csv")
+REVIEWS = Sample("200k-waimai", 200_000, samples.real_documents, ("review",), "waimai_10k.csv")
+RECORDS = Sample("200k-records", 200_000, samples.records)
+
+TFIDF = "feature_extraction.text.TfidfVectorizer"
+FOLDS = KFold(5, shuffle=True, random_state=0)
+
+
+def prepare(transformer: str, sample: Sample, **parameters: Any) -> Workload:
+    return Workload(transformer, sample, tuple(parameters.items()), (SKLEARN,), "array", None, 1)
+
+
+_TFIDF = [
+    prepare(TFIDF, DOCUMENTS),
+    prepare(TFIDF, DOCUMENTS, ngram_range=(1, 2)),
+    prepare(TFIDF, MESSAGES),
+    prepare(TFIDF, MESSAGES, ngram_range=(1, 2), stop_words="english", min_df=2),
+    prepare(TFIDF, MESSAGES, analyzer="char_wb", ngram_range=(3, 3)),
+    prepare(TFIDF, REVIEWS, analyzer="char", ngram_range=(1, 2)),
+]
+_WHOLE_TABLE = [prepare("preprocessing.TableEncoder", MIXED_ROWS)]
+_STEPS = [
+    prepare("preprocessing.StandardScaler", NUMBERS),
+    prepare("preprocessing.StandardScaler", NUMBERS_FRAME),
+    prepare("preprocessing.MinMaxScaler", NUMBERS),
+    prepare("preprocessing.RobustScaler", NUMBERS),
+    prepare("preprocessing.OneHotEncoder", STRINGS),
+    prepare("preprocessing.OneHotEncoder", CODES),
+    prepare("preprocessing.OrdinalEncoder", STRINGS),
+    prepare("preprocessing.OrdinalEncoder", CODES),
+    prepare("preprocessing.TargetEncoder", STRINGS, cv=FOLDS),
+    prepare("impute.SimpleImputer", GAPS),
+    prepare("impute.SimpleImputer", GAPS_FRAME, add_indicator=True),
+    prepare("impute.SimpleImputer", GAPS, strategy="median"),
+    prepare("impute.SimpleImputer", GAPS, strategy="most_frequent"),
+]
+_OTHER_STEPS = [
+    prepare("impute.MissingIndicator", GAPS),
+    prepare("preprocessing.KBinsDiscretizer", NARROW, strategy="uniform", subsample=None),
+    prepare("preprocessing.KBinsDiscretizer", NARROW, encode="ordinal", subsample=None),
+    prepare("preprocessing.PolynomialFeatures", NARROW),
+    prepare("feature_extraction.text.CountVectorizer", DOCUMENTS),
+    prepare("feature_extraction.DictVectorizer", RECORDS),
+]
+_OTHER_ROWS = [*_WHOLE_TABLE, _TFIDF[0], *_OTHER_STEPS]
+
 SECTIONS = [
     Section("forest-fit", "Forest fit", Measure.FIT, _FORESTS, INTELEX, 4, in_headline=True),
     Section("tree-fit", "One exact tree", Measure.FIT, _TREES, SKLEARN, 8, in_headline=True),
@@ -224,4 +289,12 @@ SECTIONS = [
     Section(
         "inspection-permute", "Permutation importance", Measure.PERMUTATION, _PERMUTED, SKLEARN, 5, in_headline=True
     ),
+    Section("prepare-tfidf", "TF-IDF: fit and transform", Measure.FIT, _TFIDF, SKLEARN, 3, in_headline=True),
+    Section("prepare-tfidf-batch", "TF-IDF: transform", Measure.BATCH, _TFIDF, SKLEARN, 3, in_headline=True),
+    Section("prepare-table", "TableEncoder: fit and transform", Measure.FIT, _WHOLE_TABLE, SKLEARN, 3, in_headline=True),
+    Section("prepare-steps", "Single steps: fit and transform", Measure.FIT, _STEPS, SKLEARN, 2, in_headline=True),
+    Section("prepare-steps-batch", "Single steps: transform", Measure.BATCH, _STEPS, SKLEARN, 2, in_headline=True),
+    Section("prepare-steps-row", "Single steps: one row", Measure.ONE_ROW, _STEPS, SKLEARN, 3, in_headline=True),
+    Section("prepare-others", "Other transformers: fit and transform", Measure.FIT, _OTHER_STEPS, SKLEARN, 2),
+    Section("prepare-others-row", "Other transformers: one row", Measure.ONE_ROW, _OTHER_ROWS, SKLEARN, 2),
 ]

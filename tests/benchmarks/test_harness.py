@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss
 
@@ -12,7 +13,7 @@ from benchmarks.libraries import LIBRARIES, THREADS, UnfairRunError
 from benchmarks.report import Row, section_table, two_fits_table
 from benchmarks.runner import choose
 from benchmarks.tables import split
-from benchmarks.trial import Measure, _loss, _peak_memory
+from benchmarks.trial import Measure, _loss, _peak_memory, check_output
 from benchmarks.workloads import BOOSTERS, CALIFORNIA, FLIGHTS, INTELEX, LIGHTGBM, SKLEARN, XGBOOST
 
 
@@ -138,16 +139,38 @@ def test_a_fallback_of_intelex_is_noticed():
         model.fit(np.array([[0.0], [1.0], [np.nan]]), [0, 1, 1])
 
 
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda X: X + 1e-6 * (X == 7),
+        lambda X: np.where(X == 7, np.nan, X),
+        lambda X: X[:, [1, 0, 2]],
+        lambda X: X[::-1],
+        lambda X: X[:-1],
+        lambda X: np.pad(X, [(0, 0), (0, 1)]),
+    ],
+)
+def test_a_transformers_output_must_equal_the_first(spoil, tmp_path):
+    X = np.arange(12.0).reshape(4, 3)
+    check_output(X, tmp_path / "output.npy")
+    check_output(sparse.csr_matrix(X), tmp_path / "output.npy")
+    with pytest.raises(UnfairRunError):
+        check_output(spoil(X), tmp_path / "output.npy")
+
+
 def test_a_re_export_is_never_timed_as_ours():
     with pytest.raises(UnfairRunError):
         LIBRARIES["briskit"].build("dummy.DummyClassifier", {})
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the harness forks")
-def test_a_tiny_run_prints_a_line_for_each_workload():
-    command = [sys.executable, "-m", "benchmarks", "--scale=0.002", "100kx30-2class", "tree-fit", "size", "two-fits"]
+@pytest.mark.parametrize(
+    ("table", "sections"), [("100kx30-2class", ["tree-fit", "size", "two-fits"]), ("200k-documents", ["prepare-tfidf", "prepare-others"])]
+)
+def test_a_tiny_run_prints_a_line_for_each_workload(table, sections):
+    command = [sys.executable, "-m", "benchmarks", "--scale=0.002", table, *sections]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    lines = [line for line in done.stdout.splitlines() if line.startswith("| 100kx30-2class")]
+    lines = [line for line in done.stdout.splitlines() if line.startswith(f"| {table}")]
     assert len(lines) == 3
     assert all("x | met |" in line or "x | **missed** |" in line for line in lines)
