@@ -291,7 +291,9 @@ SECTIONS = [
     ),
     Section("prepare-tfidf", "TF-IDF: fit and transform", Measure.FIT, _TFIDF, SKLEARN, 3, in_headline=True),
     Section("prepare-tfidf-batch", "TF-IDF: transform", Measure.BATCH, _TFIDF, SKLEARN, 3, in_headline=True),
-    Section("prepare-table", "TableEncoder: fit and transform", Measure.FIT, _WHOLE_TABLE, SKLEARN, 3, in_headline=True),
+    Section(
+        "prepare-table", "TableEncoder: fit and transform", Measure.FIT, _WHOLE_TABLE, SKLEARN, 3, in_headline=True
+    ),
     Section("prepare-steps", "Single steps: fit and transform", Measure.FIT, _STEPS, SKLEARN, 2, in_headline=True),
     Section("prepare-steps-batch", "Single steps: transform", Measure.BATCH, _STEPS, SKLEARN, 2, in_headline=True),
     Section("prepare-steps-row", "Single steps: one row", Measure.ONE_ROW, _STEPS, SKLEARN, 3, in_headline=True),

@@ -165,7 +165,8 @@ def test_a_re_export_is_never_timed_as_ours():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the harness forks")
 @pytest.mark.parametrize(
-    ("table", "sections"), [("100kx30-2class", ["tree-fit", "size", "two-fits"]), ("200k-documents", ["prepare-tfidf", "prepare-others"])]
+    ("table", "sections"),
+    [("100kx30-2class", ["tree-fit", "size", "two-fits"]), ("200k-documents", ["prepare-tfidf", "prepare-others"])],
 )
 def test_a_tiny_run_prints_a_line_for_each_workload(table, sections):
     command = [sys.executable, "-m", "benchmarks", "--scale=0.002", table, *sections]
