@@ -221,6 +221,8 @@ class PandasCells(Cells):
             return None
         import polars as pl
 
+        if self.source.dtype.storage == "pyarrow":
+            return unnamed(pl.from_pandas(self.source))
         return pl.Series(self.source.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
 
     @cached_property

@@ -3,13 +3,16 @@
 import re
 import warnings
 from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from briskit._errors import InputError, nearest_names
-from briskit._table.cells import Cells
+from briskit._table.cells import Cells, PolarsCells
 from briskit._table.column import Column, Kind
 from briskit._table.dates import DAY_FIRST, MONTH_FIRST, parse_date, without_time
 from briskit._table.survey import Survey
@@ -21,6 +24,8 @@ from briskit._table.values import quote, spell
 _DAMAGED_SHARE = 0.005
 _DOUBTFUL_SHARE = 0.1
 _FEW_LEVELS = 20
+_NEAR_UNIQUE = 0.9  # of the filled cells differ
+_SAMPLE = 2000
 _GIVE_FORMAT = "Give the date format (date_format, --date-format): {formats}."
 _USE_ISO = "Write the dates like 2024-01-31."
 
@@ -191,6 +196,8 @@ def _within(share: float, column: Column, survey: Survey) -> bool:
 def _guess(survey: Survey, habit: str, date_format: str | None) -> Column:
     if date_format is None and survey.cells.iso_moments is not None:
         return Column(survey.name, Kind.DATE)
+    if kind := _kind_of_varied_text(survey.cells, habit, date_format):
+        return Column(survey.name, kind)
     column = survey.by_type() or _guess_from_text(survey, habit, date_format)
     if column is None:
         kind = _kind_of_text(survey)
@@ -205,6 +212,18 @@ def _guess(survey: Survey, habit: str, date_format: str | None) -> Column:
             f"--kind): {column.kind} reads them as gaps, category keeps them."
         )
     return column
+
+
+def _kind_of_varied_text(cells: Cells, habit: str, date_format: str | None) -> Kind | None:
+    """A short cut for a long column of mostly different texts: a sample shows free text and identifiers."""
+    if not cells.is_long or cells.text is None or Survey(cells.head()).quick_decimals:
+        return None
+    sample = Survey(PolarsCells(cells.name, cells.text.gather_every(len(cells) // _SAMPLE)))
+    with suppress(InputError):
+        if (kind := _kind_of_text(sample)) is not Kind.CATEGORY and not _guess_from_text(sample, habit, date_format):
+            least = 0.5 if kind is Kind.TEXT else _NEAR_UNIQUE
+            return kind if cells.text.n_unique() > least * cells.text.count() else None
+    return None
 
 
 def _guess_from_text(survey: Survey, habit: str, date_format: str | None) -> Column | None:
@@ -263,16 +282,22 @@ def _refuse_ambiguous_marks(survey: Survey, habit: str) -> None:
 
 def _numbers_identify_rows(survey: Survey) -> bool:
     """Distinct whole numbers may well be years or prices, so the name has to say so too."""
-    return (
-        is_identifier_name(survey.name)
-        and not survey.cells.has_float_type
-        and all(spelling.removesuffix(".0").isdigit() for spelling in survey.spellings)
-        and _is_near_unique(survey)
-    )
+    if not is_identifier_name(survey.name) or survey.cells.has_float_type:
+        return False
+    if survey.cells.is_long and (numbers := _whole_numbers(survey.cells)) is not None:
+        ordered = np.sort(numbers)
+        return bool(ordered[0] >= 0 and 1 + np.count_nonzero(np.diff(ordered)) >= _NEAR_UNIQUE * len(ordered))
+    return all(spelling.removesuffix(".0").isdigit() for spelling in survey.spellings) and _is_near_unique(survey)
+
+
+def _whole_numbers(cells: Cells) -> np.ndarray | None:
+    """If every cell plainly holds one."""
+    numbers = cells.typed if cells.text is None else cells.text.cast(int, strict=False).to_numpy()
+    return numbers if numbers is not None and numbers.dtype.kind in "iu" else None
 
 
 def _is_near_unique(survey: Survey) -> bool:
-    return len(survey.spellings) >= max(2, 0.9 * sum(survey.spellings.values()))
+    return len(survey.spellings) >= max(2, _NEAR_UNIQUE * sum(survey.spellings.values()))
 
 
 def _kind_of_text(survey: Survey) -> Kind:

@@ -112,7 +112,7 @@ class Survey:
             return self.as_category()
         if self.cells.typed is not None:
             letter: str = self.cells.typed.dtype.kind
-        elif self.quick_decimals or self.texts or not self.objects:
+        elif self.cells.text is not None or self.texts or not self.objects:
             return None
         else:
             fitting = (key for key, types in _TYPES.items() if all(isinstance(each, types) for each in self.objects))
@@ -145,9 +145,15 @@ class Survey:
             return ""
         if self.quick_decimals:
             return self.quick_decimals
-        if not self.texts:
+        if self._starts_with_words() or not self.texts:
             return ""
         return "".join(mark for mark in ".," if None not in map(partial(self._unit, mark), self.texts))
+
+    def _starts_with_words(self) -> bool:
+        if not self.cells.is_long or self.cells.text is None:
+            return False
+        head = Survey(self.cells.head())
+        return bool(head.texts) and not head.decimals
 
     def _unit(self, decimal: str, text: str) -> str | None:
         """The sign beside the number in `text`, or None if that is no number."""

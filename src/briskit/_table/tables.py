@@ -78,9 +78,12 @@ class PandasTable(Table):
         labels = source.columns.tolist()
         self.names = list(map(str, labels))
         self.has_names = any(isinstance(label, str) for label in labels)
+        self._cells: dict[int, Cells] = {}
 
     def cells(self, position: int) -> Cells:
-        return _series_cells(self.names[position], self._series[position])
+        if position not in self._cells:
+            self._cells[position] = _series_cells(self.names[position], self._series[position])
+        return self._cells[position]
 
     @cached_property
     def _series(self) -> list[Any]:
@@ -129,9 +132,12 @@ class NarwhalsTable(Table):
     def __init__(self, source: nw.DataFrame[Any]) -> None:
         self.source = source
         self.names = list(map(str, source.columns))
+        self._cells: dict[int, Cells] = {}
 
     def cells(self, position: int) -> Cells:
-        return _series_cells(self.names[position], self.source[:, position].to_native())
+        if position not in self._cells:
+            self._cells[position] = _series_cells(self.names[position], self.source[:, position].to_native())
+        return self._cells[position]
 
     def rows(self) -> Sequence[Sequence[Any]]:
         return self.source.rows()  # type: ignore[no-any-return]

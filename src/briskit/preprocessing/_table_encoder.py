@@ -10,9 +10,9 @@ from sklearn import get_config
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, DATE_FORMAT, KINDS, RANDOM_STATE, Choice, one_of, whole
-from briskit._runtime import count_threads, run_tasks
 from briskit._table import Kind, Schema, result_frame, settle_columns
 from briskit._table.features import Features, Readout, choose_features, dense_table
 from briskit._table.schema import refuse_empty
@@ -225,12 +225,10 @@ class TableEncoder(Transformer):
     def _output(self, matrix: np.ndarray, words: list[Any], crossed: np.ndarray | None = None) -> Any:
         """Made in blocks of rows that stay in the cache."""
         n_rows, n_planned = len(matrix), self._spans[-1].stop
-        step = max(1, _BLOCK_CELLS // max(n_planned, 1))
         is_sparse = self.sparse_output_ and not self._gives_frames()
         out = np.empty((0 if is_sparse else n_rows, len(self.sources_)))
 
-        def make_block(index: int, worker: int) -> Any:
-            rows = slice(index * step, min(n_rows, index * step + step))
+        def make_block(rows: slice) -> Any:
             block = np.empty((rows.stop - rows.start, n_planned)) if is_sparse else out[rows]
             for group, span in zip(self._plan, self._spans, strict=True):
                 if crossed is not None and group is self._plan.statistics:
@@ -239,7 +237,7 @@ class TableEncoder(Transformer):
                     group.write(matrix[rows], block[:, span])
             return sparse.csr_matrix(block) if is_sparse else None
 
-        blocks = run_tasks(make_block, -(-n_rows // step), count_threads() if n_rows > step else 1)
+        blocks = in_parallel(make_block, row_ranges(n_rows, n_planned, _BLOCK_CELLS), n_rows * n_planned)
         if is_sparse:
             return sparse.hstack([sparse.vstack(blocks, format="csr"), *words], format="csr")
         for tfidf in words:

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.model_selection import KFold
-from sklearn.preprocessing import StandardScaler, TargetEncoder
 
+from briskit._engines.columns.groups import sums_by_group
+from briskit._engines.columns.numbers import in_parallel
+from briskit.preprocessing._scalers import StandardScaler
 from briskit.preprocessing._table_inputs import Input
 
 _LARGEST = 1e100  # the squares of larger numbers could overflow their sum
@@ -34,18 +35,12 @@ class Amounts:
 
     @classmethod
     def learn(cls, matrix: np.ndarray, inputs: list[int]) -> Self:
-        found = []
-        for at in inputs:
-            values = matrix[:, at]
-            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-            if max(-low, high) > _LARGEST:
-                values, low, high = (np.clip(each, -_LARGEST, _LARGEST) for each in (values, low, high))
-            if low < high:
-                scaler = StandardScaler().fit(values[:, None])
-                mean, scale = scaler.mean_[0], scaler.scale_[0]
-                found.append((at, mean, scale, low - _MARGIN * scale, high + _MARGIN * scale))
-        kept, *rest = np.reshape(found, (-1, 5)).T.copy()
-        return cls(kept.astype(np.intp), *rest)
+        found = np.empty((4, len(inputs)))
+        for run in np.split(np.arange(len(inputs)), np.flatnonzero(np.diff(inputs) > 1) + 1) if inputs else ():
+            found[:, run] = _figures(matrix[:, inputs[run[0]] : inputs[run[-1]] + 1])  # a view, not a copy
+        varies = found[2] < found[3]
+        mean, scale, low, high = found[:, varies]
+        return cls(np.array(inputs, np.intp)[varies], mean, scale, low - _MARGIN * scale, high + _MARGIN * scale)
 
     def labels(self, inputs: Sequence[Input]) -> Iterator[Label]:
         return ((at, "") for at in self.inputs.tolist())
@@ -61,6 +56,14 @@ class Amounts:
     def fits(self, inputs: Sequence[Input]) -> bool:
         figures = np.stack([self.mean, self.scale, self.low, self.high])
         return bool(figures.shape[1:] == self.inputs.shape and np.isfinite(figures).all() and (self.scale > 0).all())
+
+
+def _figures(columns: np.ndarray) -> tuple[np.ndarray, ...]:
+    low, high = np.clip([np.fmin.reduce(columns), np.fmax.reduce(columns)], -_LARGEST, _LARGEST)
+    if (np.maximum(-low, high) == _LARGEST).any():
+        columns = columns.clip(-_LARGEST, _LARGEST)
+    scaler = StandardScaler().fit(columns)
+    return scaler.mean_, np.asarray(scaler.scale_), low, high
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Gaps:
 
 @dataclass(frozen=True)
 class Indicators:
-    """For each input, `shown` marks the slots with a column of their own. The others share the unseen level's, if any."""
+    """For each input, `shown` marks the slots with a column of their own. The rest share the unseen level's."""
 
     inputs: np.ndarray
     shown: list[np.ndarray]
@@ -150,26 +153,24 @@ class Statistics:
         cls, matrix: np.ndarray, n_slots: dict[int, int], names: list[str], outcomes: np.ndarray, seed: int
     ) -> tuple[Self, np.ndarray]:
         """The mean of each outcome, with the training rows' own values, to which no row's outcome contributes."""
-        inputs = np.array(list(n_slots), np.intp)
-        slots = matrix[:, inputs].astype(np.intp)
-        tables = [np.zeros((count, len(names))) for count in n_slots.values()]
-        crossed = np.zeros((len(matrix), len(inputs), len(names)))
-        for position, outcome in enumerate(outcomes.T):
-            is_known = ~np.isnan(outcome)
-            if (n_known := int(is_known.sum())) < 2:
-                continue
-            known = slice(None) if n_known == len(matrix) else is_known
-            encoder = TargetEncoder(
-                categories=[np.arange(count) for count in n_slots.values()],
-                target_type="continuous",
-                smooth=_PRIOR_ROWS,
-                cv=KFold(min(_N_FOLDS, n_known), shuffle=True, random_state=seed),
-            ).set_output(transform="default")
-            crossed[known, :, position] = encoder.fit_transform(slots[known], outcome[known])
-            for at, (table, means) in enumerate(zip(tables, encoder.encodings_, strict=True)):
-                table[:, position] = means
-                crossed[~is_known, at, position] = means[slots[~is_known, at]]
-        return cls(inputs, [f"_mean_{name}" for name in names], tables), crossed.reshape(len(matrix), -1)
+        folds = _deal_folds(len(matrix), seed)
+        crossed = np.empty((len(n_slots), len(names), len(matrix)))
+
+        def learn(position: int) -> np.ndarray:
+            at, count = list(n_slots.items())[position]
+            groups = matrix[:, at].astype(np.int64) * _N_FOLDS + folds
+            table = np.empty((count, len(names)))
+            for means, outcome, own in zip(table.T, outcomes.T, crossed[position], strict=True):
+                rows = np.flatnonzero(outcome == outcome)
+                by_fold = sums_by_group(groups, count * _N_FOLDS, rows, outcome[rows]).reshape(count, _N_FOLDS, -1)
+                whole = by_fold.sum(axis=1, keepdims=True)
+                means[:] = _shrunk_means(whole)[:, 0]
+                _shrunk_means(whole - by_fold).take(groups, out=own, mode="clip")
+            return table
+
+        tables = in_parallel(learn, range(len(n_slots)), crossed.size)
+        statistics = cls(np.array(list(n_slots), np.intp), [f"_mean_{name}" for name in names], tables)
+        return statistics, crossed.reshape(-1, len(matrix)).T
 
     def labels(self, inputs: Sequence[Input]) -> Iterator[Label]:
         return ((at, name) for at in self.inputs.tolist() for name in self.names)
@@ -183,6 +184,21 @@ class Statistics:
             inputs[at].levels and table.shape == (inputs[at].n_slots, len(self.names)) and np.isfinite(table).all()
             for at, table in zip(self.inputs, self.tables, strict=True)
         )
+
+
+def _deal_folds(n_rows: int, seed: int) -> np.ndarray:
+    """The fold of each row, as in a shuffled KFold."""
+    sizes = n_rows // _N_FOLDS + (np.arange(_N_FOLDS) < n_rows % _N_FOLDS)
+    folds = np.empty(n_rows, np.int8)
+    folds[np.random.RandomState(seed).permutation(n_rows)] = np.arange(_N_FOLDS, dtype=np.int8).repeat(sizes)
+    return folds
+
+
+def _shrunk_means(summaries: np.ndarray) -> np.ndarray:
+    """From the count and sum of each slot and fold. Each mean is drawn towards that of its whole fold."""
+    counts, sums = summaries[..., 0], summaries[..., 1]
+    overall = sums.sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
+    return (sums + _PRIOR_ROWS * overall) / (counts + _PRIOR_ROWS)
 
 
 class Plan(NamedTuple):

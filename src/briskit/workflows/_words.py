@@ -1,7 +1,7 @@
 """Free text in a form that trees learn well from.
 
-A tree asks about a few words, while the evidence of a text is spread over thousands. So a ridge regression on the TF-IDF
-of all of them gives each text a score, and beside that only the most telling words get columns of their own.
+A tree asks about a few words, while the evidence of a text is spread over thousands. So a ridge regression on the
+TF-IDF of all of them gives each text a score, and beside that only the most telling words get columns of their own.
 """
 
 from typing import Any, NamedTuple, Self
