@@ -15,7 +15,7 @@ _SAMPLE, _SAMPLED_LENGTH = 500, 200
 _FEW_TEXTS = 100  # among more, a word that only one of them holds teaches nothing
 _WORDS: dict[str, Any] = {"segment": None}
 _CHARACTERS: dict[str, Any] = {"analyzer": "char", "segment": None}
-_CHINESE_WORDS: dict[str, Any] = {"segment": "chinese", "token_pattern": r"\w+"}  # many have a single character
+_CHINESE_WORDS: dict[str, Any] = {"segment": "chinese"}
 
 
 class Vocabulary(NamedTuple):
