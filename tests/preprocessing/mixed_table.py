@@ -32,7 +32,7 @@ def equivalent(y):
         return np.column_stack([X["day"].astype("M8[s]").astype(np.int64), X["day"].dt.day])
 
     def cycles(X):
-        return np.column_stack([X["day"].dt.month, X["day"].dt.weekday])
+        return np.column_stack([X["day"].dt.month, X["day"].dt.day_of_week])
 
     def one_hot():
         return OneHotEncoder(sparse_output=False, handle_unknown="ignore")

@@ -140,7 +140,9 @@ def test_words_are_weighed_as_by_scikit_learn():
     theirs = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
     expected = theirs.fit_transform(X["note"].fill_null("")).toarray()
     found = named(TableEncoder().fit(X), X)
-    np.testing.assert_allclose(np.transpose([found[f"note_word={w}"] for w in theirs.get_feature_names_out()]), expected)
+    np.testing.assert_allclose(
+        np.transpose([found[f"note_word={w}"] for w in theirs.get_feature_names_out()]), expected
+    )
 
 
 @pytest.mark.parametrize(("has_extra", "term", "unit"), [(True, "非常", "Chinese words"), (False, "非", "characters")])
@@ -148,7 +150,9 @@ def test_chinese_is_split_into_words_or_else_into_characters(monkeypatch, has_ex
     if has_extra:
         pytest.importorskip("rjieba")
     monkeypatch.setattr(_free_text, "can_segment", lambda: has_extra)
-    encoder = TableEncoder().fit(pl.DataFrame({"r": ["这家饭店的味道非常好而且送餐很快", "今天的米饭非常硬服务态度也不好"]}))
+    encoder = TableEncoder().fit(
+        pl.DataFrame({"r": ["这家饭店的味道非常好而且送餐很快", "今天的米饭非常硬服务态度也不好"]})
+    )
     assert f"r_word={term}" in encoder.get_feature_names_out()
     assert unit in encoder.describe()["treatment"][0]
 
@@ -210,7 +214,9 @@ def test_a_damaged_cell_is_a_gap_with_a_warning_but_a_damaged_column_is_refused(
 
 
 def test_a_stated_kind_overrules_the_guess():
-    X = pl.DataFrame({"id": [1, 2, 3], "zone": [10, 20, 10], "age": [3, 5, 9], "on": ["01/02/2024", "02/02/2024", None]})
+    X = pl.DataFrame(
+        {"id": [1, 2, 3], "zone": [10, 20, 10], "age": [3, 5, 9], "on": ["01/02/2024", "02/02/2024", None]}
+    )
     encoder = TableEncoder(kinds={"id": "number", "zone": "category", "age": "identifier"}, date_format="%d/%m/%Y")
     names = encoder.fit(X).get_feature_names_out().tolist()
     assert names[:6] == ["id", "on_time", "on_day", "on_missing", "zone=10", "zone=20"]

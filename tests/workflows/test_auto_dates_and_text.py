@@ -26,7 +26,9 @@ def orders(rows=400, seed=0):
     X = pl.DataFrame(
         {
             "order_id": draw.permutation(rows),
-            "note": [f"{text} {'fragile' if each else 'regular'}" for text, each in zip(words, is_fragile, strict=True)],
+            "note": [
+                f"{text} {'fragile' if each else 'regular'}" for text, each in zip(words, is_fragile, strict=True)
+            ],
             "depot": draw.choice(["north", "south"], rows),
             "placed": days.astype(str),
         }

@@ -218,7 +218,7 @@ def _kind_of_varied_text(cells: Cells, habit: str, date_format: str | None) -> K
     """A short cut for a long column of mostly different texts: a sample shows free text and identifiers."""
     if not cells.is_long or cells.text is None or Survey(cells.head()).quick_decimals:
         return None
-    sample = Survey(PolarsCells(cells.name, cells.text.gather_every(len(cells) // _SAMPLE)))
+    sample = Survey(PolarsCells(cells.name, cells.text.gather_every(len(cells) // _SAMPLE + 1)))
     with suppress(InputError):
         if (kind := _kind_of_text(sample)) is not Kind.CATEGORY and not _guess_from_text(sample, habit, date_format):
             least = 0.5 if kind is Kind.TEXT else _NEAR_UNIQUE

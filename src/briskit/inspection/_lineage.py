@@ -60,6 +60,8 @@ def _sources(step: Any) -> NDArray[np.intp]:
                 (member, _chosen(step, columns)) for _, member, columns in step.transformers_ if member != "drop"
             ]
             return np.concatenate([chosen[_sources(member)] for member, chosen in members if len(chosen)])
+        case ours.TableEncoder():
+            return step.sources_
         case SelectorMixin():
             return step.get_support(indices=True)
         case preprocessing.FunctionTransformer() if step.func is None or isinstance(step.func, np.ufunc):

@@ -14,10 +14,10 @@ from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, DATE_FORMAT, KINDS, RANDOM_STATE, Choice, one_of, whole
 from briskit._table import Kind, Schema, result_frame, settle_columns
-from briskit._table.features import Features, Readout, choose_features, dense_table
+from briskit._table.features import Features, Readout, choose_features
 from briskit._table.schema import refuse_empty
 from briskit._table.settling import warn_of_strays
-from briskit._table.tables import Table, as_frame
+from briskit._table.tables import Table, as_frame, dense_table
 from briskit._transformer import Transformer
 from briskit.preprocessing._free_text import Vocabulary
 from briskit.preprocessing._outcomes import read_outcomes

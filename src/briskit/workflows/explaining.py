@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from briskit._table import Matrix, Schema
-from briskit._table.features import dense_table
-from briskit._table.tables import take_rows
+from briskit._table.tables import dense_table, take_rows
 from briskit.inspection._views import Contributions, TreeView, altered, column_names
 from briskit.workflows.auto import AutoModel
 
