@@ -39,6 +39,14 @@ def instance_of(description: str, *types: type) -> Choice:
     return Choice(description, lambda value: isinstance(value, types))
 
 
+def _is_number_type(dtype: Any) -> bool:
+    try:
+        return np.dtype(dtype).kind in "biufc"
+    except (TypeError, ValueError):
+        return False
+
+
+NUMBER_TYPE = Choice("a type of number, such as numpy.float32", _is_number_type)
 NONE = Choice("None", lambda value: value is None)
 BOOLEAN = instance_of("True, False", bool, np.bool_)
 CALLABLE = Choice("a callable", callable)

@@ -217,6 +217,18 @@ def test_inverse_transform(form):
         np.testing.assert_array_equal(actual, expected, strict=True)
 
 
+@both
+def test_single_rows_are_whole_matrices_that_share_nothing(name):
+    mine, other = (getattr(module, name)().fit(DOCUMENTS) for module in (ours, theirs))
+    rows = [mine.transform([document]) for document in DOCUMENTS]
+    for row, document in zip(rows, DOCUMENTS, strict=True):
+        row.check_format()
+        assert_equal(row, other.transform([document]))
+    assert_equal(sparse.vstack(rows), other.transform(DOCUMENTS))
+    rows[0].resize((2, 3))
+    assert_equal(mine.transform([""]), other.transform([""]))
+
+
 def test_an_analyzer_can_be_pickled():
     analyze = pickle.loads(pickle.dumps(ours.CountVectorizer(strip_accents="ascii").build_analyzer()))
     assert analyze("Café au lait") == ["cafe", "au", "lait"]

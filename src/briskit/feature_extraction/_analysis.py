@@ -120,7 +120,10 @@ class Analysis:
         return getattr(self, "segment_", self.segment) == "chinese"
 
     def _replaces(self, *methods: str) -> bool:
-        return any(getattr(getattr(self, name), "__func__", None) is not vars(Analysis)[name] for name in methods)
+        for name in methods:  # noqa: SIM110  # a generator would be a tenth of the time for one document
+            if getattr(getattr(self, name), "__func__", None) is not getattr(Analysis, name):
+                return True
+        return False
 
     def _read(self, raw_documents: Any) -> tuple[list[Any], Cutter | Step]:
         """The documents, and what turns each into its terms. The first documents that it sees settle `segment_`."""

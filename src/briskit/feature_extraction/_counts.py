@@ -12,10 +12,10 @@ from sklearn.utils import metadata_routing
 from briskit._engines.text.counting import Corpus, Rows, stack
 from briskit._engines.text.weighting import Weighting
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, CALLABLE, NONE, Choice, instance_of, number, one_of, whole
+from briskit._parameters import BOOLEAN, CALLABLE, NONE, NUMBER_TYPE, Choice, instance_of, number, one_of, whole
 from briskit._transformer import Transformer
 from briskit.feature_extraction._analysis import DEFAULT_PATTERN, Analysis, Step
-from briskit.feature_extraction._matrices import NUMBER_TYPE, csr, nonzero_cells
+from briskit.feature_extraction._matrices import csr, nonzero_cells
 from briskit.feature_extraction._vocabulary import Vocabulary, learn
 
 _COUNT_OR_SHARE = (whole(1), number("[0, 1]", ints=False))

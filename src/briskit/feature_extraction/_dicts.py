@@ -12,9 +12,9 @@ from sklearn.utils import metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, Choice, instance_of
+from briskit._parameters import BOOLEAN, NUMBER_TYPE, Choice, instance_of
 from briskit._transformer import Transformer
-from briskit.feature_extraction._matrices import NUMBER_TYPE, csr, nonzero_cells
+from briskit.feature_extraction._matrices import csr, nonzero_cells
 
 _RECORDS_A_BLOCK = 512  # so few that their features' names are still in the cache when they are looked up
 _PLAIN_NUMBERS = frozenset({float, int, bool, type(None), np.float64, np.float32, np.int64, np.int32, np.bool_})

@@ -1,6 +1,7 @@
 """The collection of documents that a user hands over."""
 
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
 import narwhals as nw
@@ -16,6 +17,8 @@ def as_list(documents: Any) -> list[Any]:
         return documents
     if isinstance(documents, str | bytes):
         raise InputError("Iterable over raw text documents expected, string object received. Put it in a list.")
+    if hasattr(type(documents), "to_list"):  # a column of pandas or Polars
+        return documents.to_list()
     if nw.dependencies.is_into_dataframe(documents):
         frame = nw.from_native(documents, eager_only=True)
         if len(frame.columns) != 1:
@@ -24,9 +27,7 @@ def as_list(documents: Any) -> list[Any]:
                 "or give the whole table to TableEncoder."
             )
         return frame[:, 0].to_list()
-    if nw.dependencies.is_into_series(documents):
-        return nw.from_native(documents, series_only=True).to_list()
-    if hasattr(documents, "to_pylist"):  # an Arrow array
+    if hasattr(documents, "to_pylist"):  # one of Arrow
         return documents.to_pylist()
     if isinstance(documents, np.ndarray) and documents.ndim == 1 and documents.dtype.kind in "OSTU":
         return documents.tolist()
@@ -36,7 +37,7 @@ def as_list(documents: Any) -> list[Any]:
 
 
 def are_text(documents: list[Any]) -> bool:
-    return all(issubclass(kind, str) for kind in set(map(type, documents)))
+    return all(map(isinstance, documents, repeat(str)))
 
 
 def with_gaps_empty(documents: list[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """Sparse matrices in and out."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,22 @@ from sklearn import get_config
 from sklearn.utils import check_array
 
 from briskit._errors import InputError
-from briskit._parameters import Choice
-
-
-def _is_number_type(dtype: Any) -> bool:
-    try:
-        return np.dtype(dtype).kind in "biufc"
-    except (TypeError, ValueError):
-        return False
-
-
-NUMBER_TYPE = Choice("a type of number, such as numpy.float32", _is_number_type)
+from briskit._table_transformer import sparse_result
 
 
 def csr(values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, n_columns: int) -> Any:
-    """An array or a matrix, as scikit-learn's `sparse_interface` asks."""
-    kind = sparse.csr_array if get_config()["sparse_interface"] == "sparray" else sparse.csr_matrix
-    return kind((values, columns, offsets), shape=(len(offsets) - 1, n_columns))
+    if len(offsets) != 2 or not columns.dtype == offsets.dtype == np.int32:
+        return sparse_result("csr", (values, columns, offsets), (len(offsets) - 1, n_columns))
+    # SciPy's constructor takes longer than reading a document does, so one row is a shallow copy of an empty one.
+    empty = _empty_row(get_config()["sparse_interface"], n_columns)
+    row = object.__new__(type(empty))
+    row.__dict__.update(vars(empty), data=values, indices=columns, indptr=offsets)
+    return row
+
+
+@lru_cache(maxsize=64)
+def _empty_row(interface: str, n_columns: int) -> Any:
+    return sparse_result("csr", (1, n_columns))
 
 
 def nonzero_cells(X: Any, n_columns: int) -> list[tuple[np.ndarray, np.ndarray]]:

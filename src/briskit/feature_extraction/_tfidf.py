@@ -113,7 +113,9 @@ class TfidfTransformer(_Weights, Transformer, auto_wrap_output_keys=None):  # ty
         schema = Schema(int(X.shape[-1])) if sparse.issparse(X) else learn_schema(X, type(self).__name__)[0]
         counts = self._counts(X, schema)
         columns = counts.indices if counts.data.all() else counts.indices[counts.data != 0]
-        self._learn_idf(np.bincount(columns, minlength=schema.n_columns), counts.shape[0], counts.dtype)
+        document_counts = np.zeros(schema.n_columns, np.int64)
+        np.add.at(document_counts, columns, 1)
+        self._learn_idf(document_counts, counts.shape[0], _float_type(counts.dtype))
         self._adopt_schema(schema)
         return self
 
@@ -123,7 +125,7 @@ class TfidfTransformer(_Weights, Transformer, auto_wrap_output_keys=None):  # ty
             raise NotFittedError("This TfidfTransformer is not fitted yet. Call fit first.")
         schema = self._schema if "_schema" in vars(self) else Schema(len(self.idf_))
         counts = self._counts(X, schema)
-        parts = (counts.data, counts.indices, counts.indptr)
+        parts = (counts.data.astype(_float_type(counts.dtype), copy=False), counts.indices, counts.indptr)
         values, columns, offsets = (part.copy() if _is_shared(part, X, copy) else part for part in parts)
         self._weighting(schema.n_columns).apply_on_threads(values, columns, offsets)
         return csr(values, columns, offsets, schema.n_columns)
@@ -132,6 +134,9 @@ class TfidfTransformer(_Weights, Transformer, auto_wrap_output_keys=None):  # ty
         if schema.n_levels.any():
             name = schema.columns[int(schema.n_levels.argmax())].name
             raise InputError(f"Column {name!r} holds text, not counts. TfidfVectorizer takes documents.")
+        is_whole = sparse.issparse(X) and X.format == "csr" and X.dtype.kind in "iu" and X.has_canonical_format
+        if is_whole and X.shape[0] and X.shape[1:] == (schema.n_columns,) != (0,):
+            return X  # as CountVectorizer gives it: there is nothing to check, and a fit needs no floats
         counts = schema.encode(X, type(self).__name__)
         counts = counts if sparse.issparse(counts) else sparse.csr_array(counts)
         if counts.nnz and np.isnan(counts.data.min()):
@@ -152,6 +157,10 @@ class TfidfTransformer(_Weights, Transformer, auto_wrap_output_keys=None):  # ty
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.transformer_tags.preserves_dtype = True, ["float64", "float32"]
         return tags
+
+
+def _float_type(dtype: Any) -> type:
+    return np.float32 if np.dtype(dtype) == np.float32 else np.float64
 
 
 def _is_shared(part: np.ndarray, X: Any, copy: bool) -> bool:
@@ -239,23 +248,19 @@ class TfidfVectorizer(_Weights, CountVectorizer, auto_wrap_output_keys=None):  #
     def fit_transform(self, raw_documents: Any, y: Any = None) -> Any:
         """Fit, and return the weights: a row for each document and a column for each term."""
         counts, _ = self._learn(raw_documents)
-        return self._matrix(counts, self._float_type, self._weighting(len(self._vocabulary)))
+        return self._matrix(counts, _float_type(self.dtype), self._weighting(len(self._vocabulary)))
 
     def transform(self, raw_documents: Any) -> Any:
         """The weights of the vocabulary's terms. Other terms are ignored."""
         vocabulary = self._known()
         weighting = self._weighting(len(vocabulary))
-        return self._matrix(vocabulary.count(*self._read(raw_documents)), self._float_type, weighting)
-
-    @property
-    def _float_type(self) -> type:
-        return np.float32 if np.dtype(self.dtype) == np.float32 else np.float64
+        return self._matrix(vocabulary.count(*self._read(raw_documents)), _float_type(self.dtype), weighting)
 
     def _learn(self, raw_documents: Any) -> tuple[list[Rows], np.ndarray]:
         counts, document_counts = super()._learn(raw_documents)
         if np.dtype(self.dtype).kind != "f":
             warnings.warn(f"Weights are floats: dtype {np.dtype(self.dtype)} becomes float64.", stacklevel=3)
-        self._learn_idf(document_counts, sum(len(part.offsets) - 1 for part in counts), self._float_type)
+        self._learn_idf(document_counts, sum(len(part.offsets) - 1 for part in counts), _float_type(self.dtype))
         return counts, document_counts
 
     def _fitted_state(self) -> dict[str, Any]:

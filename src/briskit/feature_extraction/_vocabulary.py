@@ -128,8 +128,8 @@ def _blocks(documents: list[Any], analyze: Step, number: Callable[[Any], Iterabl
     offsets = [0]
     for document in documents:
         if len(numbers) >= _TERMS_A_BLOCK:
-            yield Block(np.array(numbers, np.int32), np.array(offsets, np.int64))
+            yield Block(np.fromiter(numbers, np.int32, len(numbers)), np.array(offsets, np.int64))
             numbers, offsets = [], [0]
         numbers += number(analyze(document))
         offsets.append(len(numbers))
-    yield Block(np.array(numbers, np.int32), np.array(offsets, np.int64))
+    yield Block(np.fromiter(numbers, np.int32, len(numbers)), np.array(offsets, np.int64))

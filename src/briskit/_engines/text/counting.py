@@ -44,7 +44,7 @@ class Tally:
 
     def add(self, block: Block, n_terms: int) -> None:
         if len(self._cells) < 3 * n_terms:
-            self._cells = lengthened(self._cells, 12 * n_terms)
+            self._cells = lengthened(self._cells, max(3 * n_terms, 4 * len(self._cells)))
         entry(_tally)(block.numbers, block.offsets, self._n_documents, self._cells)
         self._n_documents += len(block.offsets) - 1
 
@@ -108,13 +108,14 @@ def learn_terms(documents: list[str], cutter: Cutter) -> tuple[Lexicon, Corpus]:
 
 
 def count_known(documents: list[str], cutter: Cutter, lexicon: Lexicon, column_of_term: np.ndarray) -> list[Rows]:
-    parts = _parts(documents, cutter)
-
-    def count_one(index: int, worker: int) -> Rows:
-        terms, offsets = cutter.cut(documents[parts[index]])
+    def count(some: list[str]) -> Rows:
+        terms, offsets = cutter.cut(some)
         return count_block(Block(lexicon.find(terms), offsets), column_of_term)
 
-    return _each(count_one, len(parts))
+    if len(documents) == 1:
+        return [count(documents)]
+    parts = _parts(documents, cutter)
+    return _each(lambda index, worker: count(documents[parts[index]]), len(parts))
 
 
 def count_block(block: Block, column_of_term: np.ndarray) -> Rows:
@@ -129,6 +130,12 @@ def count_block(block: Block, column_of_term: np.ndarray) -> Rows:
 
 def stack(parts: list[Rows], dtype: Any, is_binary: bool, weighting: Weighting | None) -> Rows:
     """All rows, with their final values. Uses up `parts`."""
+    if len(parts) == 1 and len(parts[0].columns) < 2**31:
+        counts, columns, offsets = parts.pop()
+        values = np.ones(len(counts), dtype) if is_binary else counts.astype(dtype)
+        if weighting is not None:
+            weighting.apply(values, columns, offsets)
+        return Rows(values, columns, offsets.astype(np.int32))
     first_cells = list(accumulate((len(part.columns) for part in parts), initial=0))
     first_rows = list(accumulate((len(part.offsets) - 1 for part in parts), initial=0))
     n_cells = first_cells[-1]
@@ -155,7 +162,7 @@ def _each(task: Callable[[int, int], Any], n_blocks: int) -> list[Any]:
 
 def _parts(documents: list[str], cutter: Cutter) -> list[slice]:
     """At least one, and none that splits a document."""
-    if len(documents) < 2:
+    if not documents:
         return [slice(None)]
     n_sizes = min(cutter.sizes[1] - cutter.sizes[0] + 1, 64)
     n_characters = _TERMS_A_BLOCK * (_CHARACTERS_A_WORD if cutter.unit == "word" else 1) // n_sizes

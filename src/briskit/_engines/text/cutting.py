@@ -3,7 +3,7 @@
 `offsets` group spans as a sparse matrix's `indptr` groups cells: group g holds spans `offsets[g]` to `offsets[g + 1]`.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ _BLANK = ord(" ")
 _NOTHING = np.empty(0, np.int64)
 
 
-@dataclass(frozen=True)
-class Cutter:
+class Cutter(NamedTuple):
     unit: str  # "word", "char", or "char_wb" for the characters of each word with a blank on either side
     sizes: tuple[int, int]  # of the n-grams, from 1 up
     lowercase: bool = False

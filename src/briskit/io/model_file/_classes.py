@@ -105,6 +105,8 @@ def put_together(parts: Parts) -> BaseEstimator:
     if parts.output not in (None, "default", "pandas", "polars"):
         raise ValueError("the kind of output is unknown")
     if parts.output is not None:
+        if parts.output not in ("default", "pandas", "polars"):  # `set_output` leaves this check to `transform`
+            raise ValueError("the kind of output is unknown")
         estimator.set_output(transform=parts.output)
     return estimator
 
