@@ -86,9 +86,9 @@ class Cells:
             if unique.dtype.kind in "mM":
                 unique = unique.astype(f"{unique.dtype.kind}8[us]")  # finer units would come out as integers
             return Distinct(unique.tolist(), codes)
-        return self._hash(self.source.tolist())
+        return self._hash(self.source if self.source.dtype == object else self.source.tolist())
 
-    def _hash(self, values: list[Any]) -> Distinct:
+    def _hash(self, values: list[Any] | np.ndarray) -> Distinct:
         positions: dict[Any, int] = defaultdict(count().__next__)
         try:
             codes = np.fromiter(map(positions.__getitem__, values), np.intp, len(values))

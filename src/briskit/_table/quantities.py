@@ -48,6 +48,11 @@ def read_sparse(X: Any, schema: Schema, layout: str, owner: str) -> Any:
     return schema.encode_sparse(X if X.dtype.kind == "c" else X.astype(float_type(X.dtype), copy=False), layout, owner)
 
 
+def read_compressed(X: Any, schema: Schema, owner: str) -> Any:
+    """`read_sparse`, for work that can go by rows or by columns."""
+    return read_sparse(X, schema, "csc" if X.format == "csc" else "csr", owner)
+
+
 def _at_once(table: Table) -> np.ndarray | None:
     return table.as_numbers() if type(table) is Table or table.shape[0] < LONG else None
 

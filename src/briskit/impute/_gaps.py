@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from itertools import repeat
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,10 +14,11 @@ from briskit._engines.columns.numbers import Numbers, in_parallel
 from briskit._errors import InputError
 from briskit._parameters import Choice
 from briskit._table.cells import Cells
-from briskit._table.distinct import FEW_ROWS, OBJECT, held_array, observe
+from briskit._table.distinct import FEW_ROWS, OBJECT, held_array, objects, observe
 from briskit._table.tables import Table
 from briskit._table.values import is_gap
 
+_SAMPLE = 4096  # rows that show whether objects repeat
 MISSING_VALUES = Choice(
     "a number, a string, None or pandas.NA", lambda value: isinstance(value, Real | str) or is_gap(value) is True
 )
@@ -57,28 +59,31 @@ def read_objects(table: Table, positions: Sequence[int], missing: Any) -> list[O
             values = values.astype(f"{values.dtype.kind}8[us]").astype(OBJECT)
         return Objects(values, codes, is_missing(values, missing))
 
+    if type(table) is Table and (matrix := object_matrix(table, positions)) is not None:
+        return list(map(Objects, matrix.T, repeat(None), is_missing(matrix, missing).T))
     cells = [table.cells(position) for position in positions]
     return in_parallel(read, cells, table.shape[0] * len(cells))
 
 
-def few_objects(table: Table, positions: Sequence[int]) -> np.ndarray | None:
-    """A table of a handful of rows as one matrix of objects."""
+def object_matrix(table: Table, positions: Sequence[int]) -> np.ndarray | None:
+    """The table as one matrix of objects, where that beats going by columns: it is short, or few objects repeat."""
+    if type(table) is Table and table.source.dtype == OBJECT:
+        head = addresses(table.source[:_SAMPLE])
+        return table.source if len(head) <= FEW_ROWS or 2 * len(np.unique(head)) > head.size else None
     if table.shape[0] > FEW_ROWS or (type(table) is Table and table.source.dtype.kind in "mM"):
         return None
-    cells = [row[position] for row in table.rows() for position in positions]
-    return np.fromiter(cells, OBJECT, len(cells)).reshape(-1, len(positions))
+    return objects([row[position] for row in table.rows() for position in positions]).reshape(-1, len(positions))
 
 
 def is_missing(values: np.ndarray, missing: Any) -> np.ndarray:
     """NaN, None and each library's own gap all stand for one another."""
     if values.dtype != OBJECT:
         return np.asarray(values != values if is_gap(missing) else values == missing)
-    where = addresses(values)
-    is_na = where == id(getattr(sys.modules.get("pandas"), "NA", None))  # it cannot be compared
-    if is_gap(missing):
-        found = is_na | (where == id(None))
-        return np.not_equal(values, values, out=found, where=~found)  # type: ignore[no-any-return]
-    return np.equal(values, np.array(missing, OBJECT), out=np.zeros_like(is_na), where=~is_na)  # type: ignore[no-any-return]
+    identities = addresses(values)
+    is_na = identities == id(getattr(sys.modules.get("pandas"), "NA", None))
+    if is_na.any():
+        values = np.where(is_na, np.nan, values)  # it cannot be compared
+    return np.asarray((values != values) | (identities == id(None)) if is_gap(missing) else values == missing)
 
 
 def missing_numbers(numbers: Numbers, missing: Any) -> np.ndarray:
@@ -92,14 +97,12 @@ def missing_objects(columns: Sequence[Objects], n_rows: int) -> np.ndarray:
     return mask.T
 
 
-def missing_entries(matrix: Any, missing: Any) -> Any:
-    """Of a CSR or CSC matrix, as a CSC matrix that stores only True."""
+def missing_entries(matrix: Any, missing: Any) -> np.ndarray:
+    """Their places among a sparse matrix's stored values."""
     refuse_text_among_numbers(missing)
     if not is_gap(missing) and missing == 0:
         raise InputError("Sparse input with missing_values=0 is not supported. Provide a dense array instead.")
-    entries = np.flatnonzero(is_missing(matrix.data, missing))
-    parts = (np.ones(len(entries), bool), matrix.indices[entries], entries.searchsorted(matrix.indptr))
-    return type(matrix)(parts, shape=matrix.shape).tocsc()
+    return np.flatnonzero(is_missing(matrix.data, missing))
 
 
 def refuse_text_among_numbers(missing: Any) -> None:

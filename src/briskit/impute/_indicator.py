@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.utils import Tags
 
 from briskit._engines.columns.cellwise import any_by_column
+from briskit._engines.columns.entries import mask_of_entries
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, one_of
 from briskit._table import Schema
 from briskit._table.distinct import FEW_ROWS
-from briskit._table.quantities import read_numbers, read_sparse
+from briskit._table.quantities import read_compressed, read_numbers
 from briskit._table.schema import learn_names
 from briskit._table.tables import Table, as_table, is_sparse
 from briskit._table_transformer import TableTransformer, are_positions, require, sparse_result
@@ -108,13 +109,13 @@ class MissingIndicator(TableTransformer):
 
     def _mask(self, X: Any, schema: Schema) -> Any:
         if type(X) is not np.ndarray and is_sparse(X):
-            matrix = read_sparse(X, schema, "csc" if X.format == "csc" else "csr", self._name)
-            return _gaps.missing_entries(matrix, self.missing_values)
+            matrix = read_compressed(X, schema, self._name)
+            return mask_of_entries(matrix, _gaps.missing_entries(matrix, self.missing_values))
         table, positions = schema.locate(X, self._name)
         is_short_frame = type(table) is not Table and table.shape[0] <= FEW_ROWS
         if not is_short_frame and _gaps.holds_numbers(table, positions):
             return _gaps.missing_numbers(read_numbers(table, schema, self._name), self.missing_values)
-        if (cells := _gaps.few_objects(table, positions)) is not None:
+        if (cells := _gaps.object_matrix(table, positions)) is not None:
             return _gaps.is_missing(cells, self.missing_values)
         return _gaps.missing_objects(_gaps.read_objects(table, positions, self.missing_values), table.shape[0])
 

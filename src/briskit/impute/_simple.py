@@ -10,12 +10,13 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from briskit._engines.columns.cellwise import FILL, change_cells
+from briskit._engines.columns.entries import by_columns, mask_of_entries
 from briskit._engines.columns.numbers import Numbers, float_type, in_parallel, row_ranges
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, CALLABLE, one_of
 from briskit._table import Schema
 from briskit._table.distinct import OBJECT, objects
-from briskit._table.quantities import learn_numbers, read_sparse
+from briskit._table.quantities import learn_numbers, read_compressed
 from briskit._table.schema import learn_names
 from briskit._table.tables import as_table, is_sparse
 from briskit._table.values import is_gap
@@ -160,12 +161,12 @@ class SimpleImputer(TableTransformer):
 
     def _learn_sparse(self, X: Any) -> tuple[Schema, np.ndarray, np.ndarray]:
         schema = learn_names(X, self._name)
-        matrix = read_sparse(X, schema, "csc" if X.format == "csc" else "csr", self._name)
-        had_gaps = has_gaps(_gaps.missing_entries(matrix, self.missing_values))
+        matrix = read_compressed(X, schema, self._name)
+        entries = _gaps.missing_entries(matrix, self.missing_values)
         if not is_gap(self.missing_values):
             matrix = matrix.copy()
-            matrix.data[matrix.data == self.missing_values] = np.nan
-        return schema, _statistics.of_sparse(matrix, self.strategy), had_gaps
+            matrix.data[entries] = np.nan
+        return schema, _statistics.of_sparse(matrix, self.strategy), has_gaps(mask_of_entries(matrix, entries))
 
     def _constant(self) -> Any:
         if self.fill_value is None:
@@ -219,9 +220,13 @@ class SimpleImputer(TableTransformer):
     def _fill_objects(self, X: Any) -> np.ndarray:
         table, positions = self._schema.locate(X, self._name)
         flagged = self._kept[:0] if self._flagged is None else self._flagged
-        if (cells := _gaps.few_objects(table, positions)) is not None:
+        if (cells := _gaps.object_matrix(table, positions)) is not None:
             mask = _gaps.is_missing(cells, self.missing_values)
-            return np.concatenate([np.where(mask, self.statistics_, cells)[:, self._kept], mask[:, flagged]], axis=1)
+            filled = cells.copy()
+            np.copyto(filled, self.statistics_, where=mask)
+            if len(self._kept) < len(positions):
+                filled = filled[:, self._kept]
+            return np.concatenate([filled, mask[:, flagged]], axis=1) if len(flagged) else filled
         columns = _gaps.read_objects(table, positions, self.missing_values)
         out = np.empty((self._width, table.shape[0]), OBJECT)
         for target, position in zip(out, self._kept, strict=False):
@@ -235,14 +240,15 @@ class SimpleImputer(TableTransformer):
     def _fill_sparse(self, X: Any) -> Any:
         if self._holds_objects:
             raise InputError(f"{self._name} was fitted on text or other objects, which a sparse matrix cannot hold.")
-        matrix = read_sparse(X, self._schema, "csc", self._name)
-        matrix = matrix.copy() if X.format == "csc" else matrix
-        mask = _gaps.missing_entries(matrix, self.missing_values)
-        fills = self.statistics_.astype(np.float64).repeat(np.diff(mask.indptr))
-        matrix.data[_gaps.is_missing(matrix.data, self.missing_values)] = fills
+        matrix = read_compressed(X, self._schema, self._name)
+        matrix = matrix.copy() if matrix.format == "csc" else by_columns(matrix)
+        entries = _gaps.missing_entries(matrix, self.missing_values)
+        starts = entries.searchsorted(matrix.indptr)
+        mask = None if self._flagged is None else mask_of_entries(matrix, entries)
+        matrix.data[entries] = self.statistics_.astype(np.float64).repeat(np.diff(starts))
         if len(self._kept) < matrix.shape[1]:
             matrix = matrix[:, self._kept]
-        if self._flagged is None:
+        if mask is None:
             return matrix
         return sparse_result("csc", sparse.hstack([matrix, mask[:, self._flagged]], format="csc"))
 

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 
+from briskit._engines.columns.entries import by_columns
 from briskit._engines.columns.moments import column_moments, sparse_moments
 from briskit._engines.columns.numbers import Numbers
 from briskit._engines.columns.order import column_quantiles, each_sorted, mode, sparse_quantiles
@@ -33,7 +34,7 @@ def of_sparse(matrix: Any, strategy: Strategy) -> np.ndarray:
     """Of a CSR or CSC matrix in which gaps are NaN. A callable is given only the values other than zero."""
     if strategy in ("mean", "constant"):
         return sparse_moments(matrix.tocsr()).mean
-    matrix = matrix.tocsc()
+    matrix = by_columns(matrix)
     if strategy == "median":
         return sparse_quantiles(matrix, [0.5])[0]  # type: ignore[no-any-return]
 
@@ -52,17 +53,17 @@ def of_sparse(matrix: Any, strategy: Strategy) -> np.ndarray:
 def most_frequent(column: Objects, name: str) -> Any:
     """The least of the most frequent values."""
     present = ~column.is_missing
-    values = column.values[present]
-    if not len(values):
+    values = column.values
+    if not present.any():
         return np.nan
     if values.dtype != object and column.codes is None:
-        return mode(np.sort(values)).item()
+        return mode(np.sort(values[present])).item()
     counts: Counter[Any] = Counter()
     try:
         if column.codes is None:
-            counts.update(values.tolist())
+            counts.update(compress(values, present.tolist()))
         else:
-            for value, count in zip(values.tolist(), np.bincount(column.codes)[present].tolist(), strict=True):
+            for value, count in zip(values[present].tolist(), np.bincount(column.codes)[present].tolist(), strict=True):
                 counts[value] += count
     except TypeError as error:
         raise CellTypeError(name, f"an {error}") from None

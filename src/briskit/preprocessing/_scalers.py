@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 
-from briskit._engines.columns.cellwise import CLIP, MULTIPLY_ADD, SUBTRACT_DIVIDE, change_cells, scale_entries
+from briskit._engines.columns.cellwise import CLIP, MULTIPLY_ADD, SUBTRACT_DIVIDE, change_cells
+from briskit._engines.columns.entries import by_columns, scale_entries
 from briskit._engines.columns.moments import Moments, column_extremes, column_moments, sparse_moments
 from briskit._engines.columns.numbers import Numbers, float_type
 from briskit._engines.columns.order import column_quantiles, sparse_quantiles
@@ -243,7 +244,7 @@ class RobustScaler(_CentringScaler):
             raise InputError("unit_variance needs a quantile_range of two different numbers between 0 and 100.")
         if is_sparse(X):
             schema = learn_names(X, self._name)
-            table = self._sparse(X, schema, "csc")
+            table = by_columns(self._sparse(X, schema, _compressed_layout(X)))
             low, median, high = sparse_quantiles(table, [first, 0.5, last])
         else:
             schema, table = learn_numbers(X, self._name)

@@ -219,7 +219,9 @@ class TargetEncoder(Encoder):
         else:
             splitter = check_cv(self.cv)
         rows, times_tested = np.arange(len(targets)), np.zeros(len(targets), np.int64)
-        for train, test in splitter.split(X, targets, **params):
+        # A splitter sorts the labels several times, which is quickest in the smallest type.
+        labels = targets if self.classes_ is None else targets.astype(np.min_scalar_type(len(self.classes_)))
+        for train, test in splitter.split(X, labels, **params):
             times_tested[test] += 1
             yield rows[train], rows[test]  # indexing checks them, which the kernels do not
         if (times_tested != 1).any():

@@ -2,11 +2,14 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from briskit._engines.columns.cellwise import any_by_column
+from briskit._engines.columns.entries import by_columns, row_parts
 from briskit._engines.columns.hashing import addresses, number_items, number_objects
-from briskit._engines.columns.moments import column_moments
+from briskit._engines.columns.moments import column_moments, sparse_moments
 from briskit._engines.columns.numbers import Numbers
+from briskit._engines.columns.order import sparse_quantiles
 
 
 @pytest.mark.parametrize("n_distinct", [1, 50, 3000, 140_000])
@@ -41,3 +44,27 @@ def test_a_single_flag_is_found_in_any_row(row):
     flags = np.zeros((1100, 3), bool)
     flags[row, 1] = True
     assert any_by_column(flags).tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csr_matrix])
+def test_a_large_sparse_matrix_is_turned_and_summed_in_parts_as_in_one(kind):
+    matrix = kind(sparse.random_array((40_001, 20), density=0.4, dtype=np.float32, rng=0))
+    assert len(row_parts(matrix)) > 1
+    found, expected = by_columns(matrix), matrix.tocsc()
+    assert type(found) is type(expected)
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(found, part), getattr(expected, part), strict=True)
+    dense, weights = matrix.toarray().astype(np.float64), np.random.default_rng(0).random(40_001)
+    moments = sparse_moments(matrix, weights)
+    np.testing.assert_allclose(moments.variance, np.cov(dense.T, aweights=weights, ddof=0).diagonal(), rtol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_sparse_quantiles_are_those_of_the_dense_twin(seed):
+    draw = np.random.default_rng(seed)
+    dense = draw.normal(size=(draw.integers(5, 30), 40)) + draw.normal(size=40)
+    dense[draw.random(dense.shape) < draw.random(40)] = 0
+    dense[1:][draw.random(dense[1:].shape) < 0.1] = np.nan
+    shares = draw.choice([0, 0.25, 0.5, 0.6, 1], 2)
+    found = sparse_quantiles(sparse.csc_array(dense), shares)
+    np.testing.assert_allclose(found, np.nanquantile(dense, shares, axis=0), atol=1e-14)

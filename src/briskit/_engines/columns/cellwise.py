@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from briskit._engines.columns.numbers import LONG, Numbers, float_type, in_parallel, row_ranges
+from briskit._engines.columns.numbers import LONG, Numbers, float_type
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.structs import Float32s, Floats, entry, size
 
@@ -39,21 +39,6 @@ def change_cells(numbers: Numbers, rule: int, first: Any, second: Any, out: np.n
     if any(numbers.each_piece(work)):
         numbers.refuse_infinity()
     return result
-
-
-def scale_entries(matrix: Any, factors: np.ndarray, *, in_place: bool) -> Any:
-    """A CSR or CSC matrix with each column multiplied by its factor."""
-    values = matrix.data if in_place else np.empty_like(matrix.data)
-    indices = matrix.indices if in_place else np.empty_like(matrix.indices)
-    by_entry = factors.repeat(np.diff(matrix.indptr)) if matrix.format == "csc" else None
-
-    def work(part: slice) -> None:
-        indices[part] = matrix.indices[part]
-        by = factors.take(indices[part], mode="clip") if by_entry is None else by_entry[part]
-        np.multiply(matrix.data[part], by, out=values[part])
-
-    in_parallel(work, row_ranges(len(values), 1, 1 << 16), len(values))
-    return matrix if in_place else type(matrix)((values, indices, matrix.indptr.copy()), shape=matrix.shape)
 
 
 def flag_cells(numbers: Numbers, test: Any) -> np.ndarray:

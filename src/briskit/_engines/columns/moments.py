@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskit._engines.columns.numbers import LONG, Numbers, row_ranges
+from briskit._engines.columns.entries import row_parts
+from briskit._engines.columns.numbers import LONG, Numbers, in_parallel, row_ranges
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.structs import Floats, Int32s, entry, size, tail
 
@@ -53,15 +54,23 @@ def column_extremes(numbers: Numbers) -> tuple[np.ndarray, np.ndarray]:
 
 
 def sparse_moments(matrix: Any, weights: np.ndarray | None = None) -> Moments:
-    """Of a CSR matrix without duplicates. The zeros that it leaves out are merged in as a second part."""
-    n_rows, n_columns = matrix.shape
-    by_entry = _UNWEIGHTED if weights is None else weights.repeat(np.diff(matrix.indptr))
-    sums, stored = np.zeros((4, 2, n_columns)), np.zeros(n_columns)
-    values, columns = np.ascontiguousarray(matrix.data, np.float64), np.ascontiguousarray(matrix.indices, np.int32)
-    entry(_add_entries)(values, columns, by_entry, stored, *sums[:, 0])
-    total = n_rows if weights is None else weights.cumsum()[-1]  # summed in the kernel's order: a full column leaves 0
-    sums[0, 1] = total - stored
-    return _merge(*sums)
+    """Of a CSR matrix without duplicates. The zeros that it leaves out are merged in as parts of their own."""
+    n_columns = matrix.shape[1]
+
+    def work(rows: slice) -> np.ndarray:
+        starts = matrix.indptr[rows.start : rows.stop + 1]
+        entries = slice(starts[0], starts[-1])
+        values = np.ascontiguousarray(matrix.data[entries], np.float64)
+        columns = np.ascontiguousarray(matrix.indices[entries], np.int32)
+        by_entry = _UNWEIGHTED if weights is None else weights[rows].repeat(np.diff(starts))
+        sums, stored = np.zeros((4, 2, n_columns)), np.zeros(n_columns)
+        entry(_add_entries)(values, columns, by_entry, stored, *sums[:, 0])
+        # Summed in the kernel's order, so that a full column leaves exactly 0.
+        sums[0, 1] = (len(starts) - 1 if weights is None else weights[rows].cumsum()[-1]) - stored
+        return sums
+
+    parts = in_parallel(work, row_parts(matrix), matrix.nnz)
+    return _merge(*np.concatenate(parts, axis=1))
 
 
 def _accumulate(

@@ -37,22 +37,23 @@ def column_quantiles(numbers: Numbers, shares: Any) -> np.ndarray:
 
 def sparse_quantiles(matrix: Any, shares: Any) -> np.ndarray:
     """`column_quantiles` of a CSC matrix, whose left-out zeros rank between the negative and the other entries."""
-    n_rows, n_columns = matrix.shape
+    n_rows = matrix.shape[0]
     starts, n_stored = matrix.indptr[:-1], np.diff(matrix.indptr)
     ordered = np.append(matrix.data, 0)
-    for column in np.flatnonzero(n_stored > 1).tolist():
-        ordered[starts[column] : matrix.indptr[column + 1]].sort()
-    columns = np.arange(n_columns).repeat(n_stored)
     n_negative, n_gaps = (
-        np.bincount(columns[which], minlength=n_columns) for which in (matrix.data < 0, np.isnan(matrix.data))
+        np.diff(np.flatnonzero(which).searchsorted(matrix.indptr)) for which in (matrix.data < 0, np.isnan(matrix.data))
     )
     n_zeros = n_rows - n_stored
+    shares, last = np.asarray(shares, np.float64)[:, None], n_rows - n_gaps - 1
+    are_zeros = (shares.min() * last >= n_negative) & (shares.max() * last + 1 < n_negative + n_zeros)
+    for column in np.flatnonzero(~are_zeros & (n_stored > 1)).tolist():  # most sparse columns need no order
+        ordered[starts[column] : matrix.indptr[column + 1]].sort()
 
     def value_at(ranks: np.ndarray) -> np.ndarray:
         stored = np.where(ranks < n_negative, ranks, ranks - n_zeros)
         return np.where((ranks < n_negative) | (stored >= n_negative), ordered.take(starts + stored, mode="clip"), 0)
 
-    return _quantiles(value_at, n_rows - n_gaps, np.asarray(shares, np.float64)[:, None])
+    return _quantiles(value_at, n_rows - n_gaps, shares)
 
 
 def group_medians(values: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> np.ndarray:

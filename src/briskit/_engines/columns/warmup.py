@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from briskit._engines.columns import bins, cellwise, groups, hashing, moments, products, spreading
+from briskit._engines.columns import bins, cellwise, entries, groups, hashing, moments, products, spreading
 from briskit._runtime.structs import entry
 
 _KERNELS = (
     *(bins._look_up, cellwise._change_doubles, cellwise._change_singles, groups._add_values, groups._count_labels),
+    *(entries._count_before, entries._move),
     *(hashing._number, moments._add_entries, moments._add_to_moments, moments._widen),
     *(products._multiply_entries, products._multiply_rows, spreading._close_ranks),
 )
