@@ -222,7 +222,7 @@ class PandasCells(Cells):
         import polars as pl
 
         if self.source.dtype.storage == "pyarrow":
-            return unnamed(pl.from_pandas(self.source))
+            return pl.Series("", self.source, dtype=pl.String)
         return pl.Series(self.source.to_numpy(dtype=object, na_value=None).tolist(), dtype=pl.String)
 
     @cached_property

@@ -31,13 +31,6 @@ class Readout(NamedTuple):
     def take(self, rows: np.ndarray) -> Readout:
         return Readout(take_rows(self.matrix, rows), {at: texts.gather(rows) for at, texts in self.texts.items()})
 
-    def fingerprints(self) -> np.ndarray:
-        """The matrix, with a number for each different text in place of its length."""
-        matrix = self.matrix.copy(order="F") if self.texts else self.matrix
-        for at, texts in self.texts.items():
-            matrix[:, at] = texts.rank("dense").to_numpy()
-        return matrix
-
 
 @dataclass(frozen=True)
 class Features:

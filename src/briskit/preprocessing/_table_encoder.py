@@ -230,7 +230,7 @@ class TableEncoder(Transformer):
 
         def make_block(rows: slice) -> Any:
             block = np.empty((rows.stop - rows.start, n_planned)) if is_sparse else out[rows]
-            for group, span in zip(self._plan, self._spans, strict=True):
+            for group, span in zip(self._plan.groups, self._spans, strict=True):
                 if crossed is not None and group is self._plan.statistics:
                     block[:, span] = crossed[rows]
                 elif span.start < span.stop:

@@ -9,6 +9,7 @@ import numpy as np
 
 from briskit._engines.columns.groups import sums_by_group
 from briskit._engines.columns.numbers import in_parallel
+from briskit._table_transformer import are_positions, is_array, require
 from briskit.preprocessing._scalers import StandardScaler
 from briskit.preprocessing._table_inputs import Input
 
@@ -117,9 +118,7 @@ class Indicators:
 
     def fits(self, inputs: Sequence[Input]) -> bool:
         pairs = zip(self.inputs, self.shown, strict=True)
-        return all(
-            inputs[at].levels and (each.shape, each.dtype) == ((inputs[at].n_slots,), bool) for at, each in pairs
-        )
+        return all(inputs[at].levels and is_array(each, (inputs[at].n_slots,), "b") for at, each in pairs)
 
 
 def choose_slots(counts: np.ndarray, most_levels: int, least_share: float) -> np.ndarray:
@@ -181,7 +180,7 @@ class Statistics:
 
     def fits(self, inputs: Sequence[Input]) -> bool:
         return all(isinstance(name, str) for name in self.names) and all(
-            inputs[at].levels and table.shape == (inputs[at].n_slots, len(self.names)) and np.isfinite(table).all()
+            inputs[at].levels and is_array(table, (inputs[at].n_slots, len(self.names))) and np.isfinite(table).all()
             for at, table in zip(self.inputs, self.tables, strict=True)
         )
 
@@ -209,13 +208,12 @@ class Plan(NamedTuple):
     indicators: Indicators
     statistics: Statistics
 
+    @property
+    def groups(self) -> tuple[Amounts | Gaps | Indicators | Statistics, ...]:
+        return self
+
     @classmethod
     def from_state(cls, state: dict[str, Any], inputs: Sequence[Input]) -> Self:
         plan = cls(**{name: group(**state[name]) for name, group in cls.__annotations__.items()})
-        for group in plan:
-            at = group.inputs
-            if not (at.dtype.kind == "i" and at.ndim == 1 and np.isin(at, range(len(inputs))).all()):
-                raise ValueError("an output is made from no column")
-            if not group.fits(inputs):
-                raise ValueError("what was learned does not fit the columns")
+        require(all(are_positions(group.inputs, len(inputs)) and group.fits(inputs) for group in plan.groups))
         return plan

@@ -1,5 +1,8 @@
 """Dividing rows into parts, so that no score profits from the order of a file or from copied rows."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
@@ -37,12 +40,14 @@ def _in_order_of_appearance(codes: np.ndarray) -> np.ndarray:
     return first_rows.argsort().argsort()[inverse]
 
 
-def group_copies(matrix: np.ndarray) -> np.ndarray:
+def group_copies(matrix: np.ndarray, texts: Mapping[int, Any] | None = None) -> np.ndarray:
     """A group for each row, shared only by copies: a model that has seen one of them knows the others by heart.
 
     Rows may also be equal just because their values are common. New rows will repeat those too, so they stay apart:
     where chance explains a twin, and in a table that is mostly repeats.
     """
+    if texts:  # each stands for two columns, since it takes several words to agree by chance
+        matrix = np.column_stack([matrix, *[each.rank("dense").to_numpy() for each in texts.values()] * 2])
     alone = np.arange(len(matrix))
     _, first_rows, kinds, counts = np.unique(
         _hash_rows(matrix), return_index=True, return_inverse=True, return_counts=True

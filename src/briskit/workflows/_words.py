@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from briskit._table_transformer import are_positions, is_array, require
 from briskit.preprocessing._free_text import Vocabulary
 from briskit.workflows._splits import Split
 
@@ -57,17 +58,11 @@ class Wording(NamedTuple):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        wording = cls(**state | {"vocabulary": Vocabulary.from_state(state["vocabulary"])})
-        vocabulary, slopes, chosen, n_words = wording
-        if not (
-            (slopes.dtype, slopes.ndim, chosen.dtype.kind, chosen.ndim, type(n_words)) == (np.float64, 2, "i", 1, int)
-            and len(slopes) == len(vocabulary.words)
-            and np.isfinite(slopes).all()
-            and len(chosen) <= n_words
-            and ((chosen >= 0) & (chosen < len(slopes))).all()
-        ):
-            raise ValueError("the scores of words do not fit their vocabulary")
-        return wording
+        vocabulary = Vocabulary.from_state(state["vocabulary"])
+        slopes, chosen, n_words = state["slopes"], state["chosen"], state["n_words"]
+        require(is_array(slopes, (len(vocabulary.words), None)) and np.isfinite(slopes).all())
+        require(are_positions(chosen, len(slopes)) and type(n_words) is int and len(chosen) <= n_words)
+        return cls(vocabulary, slopes, chosen, n_words)
 
 
 def _ridge(X: Any, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:

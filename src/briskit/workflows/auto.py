@@ -84,7 +84,7 @@ class AutoModel(Estimator):
         features, target, examples, groups, left_out = reader.prepare(X, y, sample_weight, groups)
         n_copies = 0
         if groups is None:
-            groups = group_copies(examples.X.fingerprints())
+            groups = group_copies(*examples.X)
             n_copies = len(groups) - len(np.unique(groups))
         expander = Expander(features, examples)
         job = Job(len(groups), expander.width, examples.n_classes, metric.name, effort, self.n_jobs)
