@@ -231,7 +231,7 @@ def _slices(text: str, least: int, most: int) -> list[str]:
 def _whole_words(keeps_lone_han: bool) -> re.Pattern[str]:
     """The default pattern as it is meant. `re` counts no mark as part of a word, and so breaks at each vowel sign."""
     # Ruling out ASCII first spares most words a walk through the long list of marks.
-    rest = rf"(?:\w+|(?![\x00-\x7f])[{JOINERS}]*[\w{marks()}])"
+    rest = rf"(?:\w+|(?![\x00-\x7f])[{JOINERS}]*+[\w{marks()}])"
     return re.compile(rf"\w{rest}+" + rf"|(?=\w){HAN_CLASS}" * keeps_lone_han)
 
 
