@@ -44,7 +44,7 @@ class Tally:
 
     def add(self, block: Block, n_terms: int) -> None:
         if len(self._cells) < 3 * n_terms:
-            self._cells = lengthened(self._cells, max(3 * n_terms, 4 * len(self._cells)))
+            self._cells = lengthened(self._cells, max(3 * n_terms, 2 * len(self._cells)))
         entry(_tally)(block.numbers, block.offsets, self._n_documents, self._cells)
         self._n_documents += len(block.offsets) - 1
 
@@ -96,8 +96,10 @@ def learn_terms(documents: list[str], cutter: Cutter) -> tuple[Lexicon, Corpus]:
         n_terms = len(lexicons[0])
         return lexicons[0], Corpus(blocks, [np.arange(n_terms)], *tallies[0].counts(n_terms))
 
-    merged, spans = Lexicon(max(map(len, lexicons))), [lexicon.spans() for lexicon in lexicons]
-    terms_of_readers = [np.empty(len(lexicon), np.intp) for lexicon in lexicons]
+    spans, sizes = [lexicon.spans() for lexicon in lexicons], list(map(len, lexicons))
+    lexicons.clear()  # their slots are the larger part of them
+    merged = Lexicon(min(sum(sizes), 2 * max(sizes)))
+    terms_of_readers = [np.empty(n_terms, np.int32) for n_terms in sizes]
     for block, new in results:
         terms_of_readers[block.reader][new] = merged.add(spans[block.reader].take(new))
     totals = np.zeros((2, len(merged)), np.int64)

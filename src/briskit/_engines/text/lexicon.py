@@ -20,6 +20,7 @@ from briskit._runtime.structs import Bytes, Int32s, Int64s, entry, prefetch, siz
 
 MOST_BYTES = 2**32  # of all spellings, each with its `END`
 _NUMBER_BITS = 31
+_MANY_TERMS = 1 << 18  # from here on, fresh memory costs more than moving the slots once more
 _AHEAD = 16  # terms whose slots are on their way from memory
 _SALT = randbits(62)  # so that no text is slow in every process; no result depends on it
 
@@ -73,7 +74,7 @@ class Lexicon:
 
     def _make_room(self, length: int) -> None:
         if len(self) == len(self._bounds) - 1:
-            slots = np.zeros(4 * len(self._slots), np.int64)
+            slots = np.zeros((4 if len(self) < _MANY_TERMS else 2) * len(self._slots), np.int64)
             entry(_move)(self._slots, _SALT, slots)
             self._slots, self._bounds = slots, lengthened(self._bounds, len(slots) // 4 + 1)
             return
