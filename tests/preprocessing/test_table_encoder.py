@@ -162,6 +162,11 @@ def test_text_without_words_still_gives_its_length():
     assert encoder.get_feature_names_out().tolist() == ["mood_length"]
 
 
+def test_half_an_emoji_does_not_stop_a_fit():
+    X = np.array([["lovely \ud83d"], ["awful"]], dtype=object)
+    assert "x0_word=lovely" in TableEncoder(kinds={"x0": "text"}).fit(X).get_feature_names_out()
+
+
 def test_classes_each_get_the_cross_fitted_share_of_scikit_learn():
     X, _ = flats()
     y = np.random.default_rng(0).choice(["flat", "house", "room"], len(X))

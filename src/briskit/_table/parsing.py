@@ -122,7 +122,11 @@ def _spellings(cells: Cells) -> pl.Series:
     if cells.text is not None:
         return cells.text.str.strip_chars(_SPACES)
     values, codes = cells.distinct
-    return pl.Series([spell(value) for value in values], dtype=pl.String).gather(codes)
+    texts = [spell(value) for value in values]
+    try:
+        return pl.Series(texts, dtype=pl.String).gather(codes)
+    except UnicodeEncodeError:  # half of an emoji that was cut in two
+        return pl.Series([text.encode(errors="replace").decode() for text in texts]).gather(codes)
 
 
 def _level(spelling: str, column: Column) -> str | None:
