@@ -35,7 +35,7 @@ def compare(cls, parameters, X):
 
 
 @settings(strategy=[*STRATEGIES, lambda values: values.sum()], add_indicator=BOTH, keep_empty_features=BOTH)
-@pytest.mark.parametrize("rows", [40, 5000])
+@pytest.mark.parametrize("rows", [40, 33_000])
 def test_numbers_are_filled_as_by_scikit_learn(parameters, rows):
     for X in (gappy(rows), pd.DataFrame(gappy(rows), columns=list("abcdef"))):
         compare(SimpleImputer, parameters, X)
@@ -135,3 +135,7 @@ def test_functions_text_and_flags_come_back_from_a_model_file(model, X, tmp_path
     loaded = briskit.load(tmp_path / "model.brisk")
     assert_same_fit(loaded, model)
     assert_alike(loaded.transform(X), model.transform(X))
+
+
+def test_categories_that_are_numbers_stay_numbers():
+    compare(SimpleImputer, {"strategy": "most_frequent"}, pd.DataFrame({"rooms": pd.Categorical([1, None, 2, 2])}))

@@ -2,10 +2,22 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from briskit.pipeline import make_pipeline, make_union
 from scipy import sparse
 
 from briskit import InputError
-from briskit.preprocessing import GroupAggregator, OutlierClipper, PolynomialFeatures, RatioFeatures
+from briskit.impute import MissingIndicator, SimpleImputer
+from briskit.inspection import contributions
+from briskit.preprocessing import (
+    GroupAggregator,
+    KBinsDiscretizer,
+    OneHotEncoder,
+    OutlierClipper,
+    PolynomialFeatures,
+    RatioFeatures,
+    StandardScaler,
+)
+from briskit.tree import DecisionTreeRegressor
 from tests.preprocessing.peers import assert_alike, assert_same_fit, both, numbers, pair, settings, thinned
 
 
@@ -101,3 +113,21 @@ def test_group_statistics_equal_those_of_pandas(by, rows):
 def test_a_new_group_gets_the_overall_figures_and_new_rows_teach_nothing():
     model = GroupAggregator([0, 1], statistics=["mean", "count"]).fit([["a", 1, 10], ["a", 1, 20], ["b", 2, 60]])
     assert model.transform([["a", 1, 999], ["a", 2, 999], ["c", 1, 999]]).tolist() == [[15, 2], [30, 0], [30, 0]]
+
+
+def test_contributions_are_traced_back_through_our_steps_as_through_scikit_learns():
+    X = numbers(200, gaps=0.1)
+    y = np.nan_to_num(X[:, 0] - X[:, 2])
+    found = []
+    for imputer, scaler, bins, encoder, flags in zip(
+        pair(SimpleImputer, add_indicator=True),
+        pair(StandardScaler),
+        pair(KBinsDiscretizer, strategy="uniform", encode="ordinal"),
+        pair(OneHotEncoder, sparse_output=False, drop="first"),
+        pair(MissingIndicator),
+        strict=True,
+    ):
+        steps = make_union(make_pipeline(imputer, scaler, bins, encoder), flags)
+        found.append(contributions(make_pipeline(steps, DecisionTreeRegressor(random_state=0)).fit(X, y), X).values)
+    assert found[0].shape == X.shape
+    assert_alike(*found)

@@ -10,7 +10,7 @@ from briskit.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from tests.preprocessing.peers import assert_alike, assert_same_fit, both, numbers, pair, settings, thinned
 
 SCALERS = pytest.mark.parametrize("cls", [MinMaxScaler, RobustScaler, StandardScaler])
-SHORT_AND_LONG = pytest.mark.parametrize("rows", [41, 5003])
+SHORT_AND_LONG = pytest.mark.parametrize("rows", [41, 33_003])
 BOTH = [True, False]
 
 
@@ -153,3 +153,10 @@ def test_inverse_transform_takes_any_names_and_one_scale_serves_many_columns():
     model = MinMaxScaler().fit(pd.DataFrame({"price": [10, 30]}))
     assert model.inverse_transform(pd.DataFrame({"guess": [0.5]})).tolist() == [[20]]
     assert model.inverse_transform([[0, 0.5, 1]]).tolist() == [[10, 20, 30]]
+
+
+@SCALERS
+def test_dates_are_scaled_as_by_scikit_learn_and_keep_their_gaps(cls):
+    X = pd.DataFrame({"day": pd.to_datetime(["2020-01-01", "2020-03-01", "2024-02-29", None])})
+    ours, theirs = pair(cls)
+    assert_alike(ours.fit_transform(X), np.append(theirs.fit_transform(X[:3]), [[np.nan]], axis=0))

@@ -14,6 +14,7 @@ from briskit._engines.columns.hashing import number_items, number_objects
 from briskit._engines.columns.numbers import in_parallel
 from briskit._table.cells import Cells, PandasCells
 from briskit._table.tables import Table
+from briskit._table.values import is_gap
 
 FEW_ROWS = 32  # up to here, going cell by cell beats the libraries' cost for each column
 OBJECT = np.dtype(object)
@@ -64,6 +65,7 @@ def _by_its_library(cells: Cells) -> Observed:
         elif isinstance(cells, PandasCells):
             values = [*values[:gap], math.nan, *values[gap + 1 :]]
     are_numbers = cells.is_categorical and all(type(value) in (int, float, bool) for value in values)
+    are_numbers = are_numbers and not all(map(is_gap, values))
     return Observed(np.array(values) if are_numbers else objects(values), codes)
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from briskit._engines.columns.numbers import LONG, Numbers, float_type
+from briskit._engines.columns.numbers import LONG, VERY_LONG, Numbers, float_type
 from briskit._errors import InputError
 from briskit._table.cells import Cells
-from briskit._table.column import Column
+from briskit._table.column import Column, Kind
 from briskit._table.parsing import encode_cells
 from briskit._table.schema import Schema, learn_names
 from briskit._table.settling import settle_number
@@ -20,13 +20,15 @@ def learn_numbers(X: Any, owner: str, only: Sequence[int] | None = None) -> tupl
     """The schema of a training table, with the way that any numbers in text are written, and its numbers."""
     table = dense_table(X, owner)
     schema = learn_names(table, owner)
-    if only is None and (whole := _at_once(table)) is not None:
+    if only is None and (whole := at_once(table)) is not None:
         return schema, Numbers.of(whole, schema.infinite)
     columns = list(schema.columns)
     cells = {position: table.cells(position) for position in (range(len(columns)) if only is None else only)}
     for position, each in cells.items():
         if each.typed is None:
             columns[position] = settle_number(each)
+        elif each.typed.dtype.kind == "M":
+            columns[position] = Column(each.name, Kind.DATE)
     schema = Schema(columns, schema.match)
     return schema, _by_columns(cells, schema, owner)
 
@@ -34,7 +36,7 @@ def learn_numbers(X: Any, owner: str, only: Sequence[int] | None = None) -> tupl
 def read_numbers(X: Any, schema: Schema, owner: str, only: Sequence[int] | None = None) -> Numbers:
     """The training columns of `X`, or `only` those at some positions."""
     table, positions = schema.locate(dense_table(X, owner), owner)
-    if (whole := _at_once(table)) is not None:
+    if (whole := at_once(table)) is not None:
         wanted = positions if only is None else [positions[at] for at in only]
         if wanted != range(table.shape[1]):
             whole = whole[:, wanted]
@@ -53,8 +55,9 @@ def read_compressed(X: Any, schema: Schema, owner: str) -> Any:
     return read_sparse(X, schema, "csc" if X.format == "csc" else "csr", owner)
 
 
-def _at_once(table: Table) -> np.ndarray | None:
-    return table.as_numbers() if type(table) is Table or table.shape[0] < LONG else None
+def at_once(table: Table) -> np.ndarray | None:
+    """The table as one array of numbers, if it is one and that beats taking it column by column."""
+    return table.as_numbers() if type(table) is Table or table.shape[0] < VERY_LONG else None
 
 
 def _by_columns(cells: dict[int, Cells], schema: Schema, owner: str) -> Numbers:

@@ -13,8 +13,9 @@ from briskit._engines.columns.hashing import addresses, number_objects
 from briskit._engines.columns.numbers import Numbers, in_parallel
 from briskit._errors import InputError
 from briskit._parameters import Choice
-from briskit._table.cells import Cells
+from briskit._table.cells import Cells, PandasCells
 from briskit._table.distinct import FEW_ROWS, OBJECT, held_array, objects, observe
+from briskit._table.quantities import at_once
 from briskit._table.tables import Table
 from briskit._table.values import is_gap
 
@@ -40,10 +41,14 @@ class Objects(NamedTuple):
 
 def holds_numbers(table: Table, positions: Sequence[int]) -> bool:
     """Whether the types of the columns say so. Numbers held as objects stay objects."""
-    if type(table) is Table:
-        return bool(table.source.dtype.kind in "biuf")
-    arrays = (held_array(table.cells(position)) for position in positions)
-    return all(array is not None and array.dtype.kind in "biuf" for array in arrays)
+    if at_once(table) is not None:
+        return True
+    return type(table) is not Table and all(map(_is_of_numbers, map(table.cells, positions)))
+
+
+def _is_of_numbers(cells: Cells) -> bool:
+    values = observe(cells).values if cells.is_categorical and isinstance(cells, PandasCells) else held_array(cells)
+    return values is not None and values.dtype.kind in "biuf"
 
 
 def read_objects(table: Table, positions: Sequence[int], missing: Any) -> list[Objects]:

@@ -28,7 +28,7 @@ def change_cells(numbers: Numbers, rule: int, first: Any, second: Any, out: np.n
     def work(piece: np.ndarray, rows: slice, columns: slice) -> int:
         tiles = operands[:, columns]
         if piece.size >= LONG:
-            tiles = np.tile(tiles, -(-_CELLS_OF_TILE // piece.shape[1]))
+            tiles = tiles[:, None].repeat(-(-_CELLS_OF_TILE // piece.shape[1]), axis=1)
         target = result[rows, columns]
         written = target if target.flags.c_contiguous else np.empty(target.shape, target.dtype)
         n_infinite = change(rule, np.ascontiguousarray(piece, result.dtype), written, tiles[0], tiles[1])

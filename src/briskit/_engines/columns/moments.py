@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskit._engines.columns.entries import row_parts
-from briskit._engines.columns.numbers import LONG, Numbers, in_parallel, row_ranges
+from briskit._engines.columns.numbers import LONG, Numbers, in_parallel
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.structs import Floats, Int32s, entry, size, tail
 
@@ -80,14 +80,14 @@ def _accumulate(
     n_rows, n_columns = numbers.shape
     depth = _ROWS_OF_TILE if n_rows >= LONG else 1
     found = np.empty((len(starts), -(-n_rows // _ROWS_OF_PIECE), depth, n_columns))
+    blank = np.repeat(starts, depth * numbers.blocks[0].shape[1]).reshape(len(starts), depth, -1)
+    step = max(1, _CELLS_IN_CACHE // blank[0].size) * depth
 
     def work(piece: np.ndarray, rows: slice, columns: slice) -> None:
-        width = piece.shape[1]
-        tiles = np.repeat(starts, depth * width).reshape(-1, depth, width)
-        whole_tiles = max(1, _CELLS_IN_CACHE // (depth * width)) * depth
-        for part in row_ranges(len(piece), 1, whole_tiles):
-            cells = np.ascontiguousarray(piece[part], np.float64)
-            add(cells, slice(rows.start + part.start, rows.start + part.stop), tiles)
+        tiles = blank.copy()
+        for start in range(0, len(piece), step):
+            cells = np.ascontiguousarray(piece[start : start + step], np.float64)
+            add(cells, slice(rows.start + start, rows.start + start + len(cells)), tiles)
         found[:, rows.start // _ROWS_OF_PIECE, :, columns] = tiles
 
     numbers.each_piece(work, _ROWS_OF_PIECE)

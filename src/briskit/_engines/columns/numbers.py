@@ -11,6 +11,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 LONG = 4096  # from this many rows on, a column is worth a call of its own
+VERY_LONG = 1 << 15  # and from this many, worth passing the GIL between threads, or asking a frame for it
 _CELLS_OF_PIECE = 1 << 19  # two huge pages of float64, so that threads seldom wait for the same one
 _CELLS_FOR_THREADS = 1 << 17
 
@@ -83,7 +84,7 @@ class Numbers:
             for position, block in enumerate(self.blocks)
             for rows in row_ranges(self.shape[0], width, n_rows * width or _CELLS_OF_PIECE)
         ]
-        return in_parallel(lambda piece: work(*piece), pieces, self.size)
+        return in_parallel(lambda piece: work(*piece), pieces, self.size if self.blocks[0].size >= VERY_LONG else 0)
 
     def each_column(self, work: Callable[[int], Result]) -> list[Result]:
         return in_parallel(work, range(self.shape[1]), self.size if self.shape[0] >= LONG else 0)
