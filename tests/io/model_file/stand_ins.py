@@ -6,11 +6,13 @@ import struct
 import zlib
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import validate_data
 
+from briskit._estimator import Estimator
 
-class Centre(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+
+class Centre(OneToOneFeatureMixin, TransformerMixin, Estimator):
     _callables_used_only_in_fit = ("watch",)
 
     def __init__(self, note=None, watch=False):

@@ -66,7 +66,7 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
             briskit.load(path)
 
 
-@pytest.mark.parametrize("name", ["StandardScaler", "os.system", "load", "briskit.tree"])
+@pytest.mark.parametrize("name", ["Normalizer", "os.system", "load", "briskit.tree"])
 def test_only_listed_classes_are_built(path, content, name):
     description, payload = split_file(content)
     description["model"]["class"] = name
