@@ -14,6 +14,10 @@ import numpy as np
 from briskit._errors import InputError, nearest_names
 from briskit._table.cells import Cells, PandasCells, PolarsCells
 
+_PLAIN_NUMBERS = frozenset(
+    {"Float32", "Float64", *(f"{sign}Int{8 << step}" for sign in ("", "U") for step in range(4))}
+)
+
 
 class Table:
     """A 2-D array. Subclasses hold frames."""
@@ -41,6 +45,10 @@ class Table:
     def numbers(self) -> np.ndarray | None:
         """The whole table as one array, if it has only plain numbers and the library can hand them over at once."""
         return None
+
+    def as_numbers(self) -> np.ndarray | None:
+        """Like `numbers`, even where that takes a copy. Its type is the columns' common one."""
+        return self.source if self.source.dtype.kind in "biuf" else None
 
     def refuse_repeated_names(self, wanted: Sequence[str]) -> None:
         counts = Counter(self.names)
@@ -70,9 +78,12 @@ class PandasTable(Table):
         labels = source.columns.tolist()
         self.names = list(map(str, labels))
         self.has_names = any(isinstance(label, str) for label in labels)
+        self._cells: dict[int, Cells] = {}
 
     def cells(self, position: int) -> Cells:
-        return _series_cells(self.names[position], self._series[position])
+        if position not in self._cells:
+            self._cells[position] = _series_cells(self.names[position], self._series[position])
+        return self._cells[position]
 
     @cached_property
     def _series(self) -> list[Any]:
@@ -88,6 +99,8 @@ class PandasTable(Table):
         if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
             return np.asarray(self.source.to_numpy())
         return None
+
+    as_numbers = numbers
 
 
 class PolarsTable(Table):
@@ -106,6 +119,10 @@ class PolarsTable(Table):
     def rows(self) -> Sequence[Sequence[Any]]:
         return self.source.rows()  # type: ignore[no-any-return]
 
+    def as_numbers(self) -> np.ndarray | None:
+        are_plain = _PLAIN_NUMBERS.issuperset(type(dtype).__name__ for dtype in self.source.dtypes)
+        return self.source.to_numpy() if are_plain else None
+
 
 class NarwhalsTable(Table):
     """Arrow, and whatever else narwhals knows. Columns go through Polars, mostly without a copy."""
@@ -115,12 +132,19 @@ class NarwhalsTable(Table):
     def __init__(self, source: nw.DataFrame[Any]) -> None:
         self.source = source
         self.names = list(map(str, source.columns))
+        self._cells: dict[int, Cells] = {}
 
     def cells(self, position: int) -> Cells:
-        return _series_cells(self.names[position], self.source[:, position].to_native())
+        if position not in self._cells:
+            self._cells[position] = _series_cells(self.names[position], self.source[:, position].to_native())
+        return self._cells[position]
 
     def rows(self) -> Sequence[Sequence[Any]]:
         return self.source.rows()  # type: ignore[no-any-return]
+
+    def as_numbers(self) -> np.ndarray | None:
+        are_plain = _PLAIN_NUMBERS.issuperset(type(dtype).__name__ for dtype in self.source.schema.values())
+        return self.source.to_numpy() if are_plain else None
 
 
 def _is_a(value: Any, module: str, name: str) -> bool:
@@ -185,6 +209,16 @@ def as_table(X: Any) -> Table:
     return Table(array)
 
 
+def dense_table(X: Any, owner: str) -> Table:
+    if type(X) is not np.ndarray and is_sparse(X):
+        raise SparseError(f"{owner} takes a frame or a dense array, not a sparse matrix. Pass X.toarray().")
+    return as_table(X)
+
+
+class SparseError(InputError, TypeError):
+    """Sparse input where it cannot stay sparse. It is also a TypeError, which is what scikit-learn raises."""
+
+
 def refuse_other_than_2d(ndim: int) -> None:
     if ndim != 2:
         raise InputError(
@@ -202,6 +236,13 @@ def count_rows(X: Any) -> int:
     if getattr(X, "shape", None):
         return int(X.shape[0])
     return len(X) if hasattr(X, "__len__") else as_table(X).shape[0]
+
+
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    """Of an array or a frame. `rows` are positions in rising order."""
+    if len(rows) == table.shape[0]:
+        return table
+    return table[rows] if isinstance(table, np.ndarray) else nw.from_native(table)[rows].to_native()
 
 
 def result_frame(columns: dict[str, Any], like: Any) -> Any:
