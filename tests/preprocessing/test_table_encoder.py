@@ -1,7 +1,9 @@
 """TableEncoder. The shared contracts cover what every transformer does, but on numbers alone."""
 
 import random
+import re
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -240,12 +242,19 @@ def test_it_says_what_it_did_to_each_column():
     assert "the target's mean" in said["street"] and "weekday" in said["listed"] and "20 words" in said["note"]
 
 
+def test_the_example_in_the_manual_runs(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    manual, found = Path("docs/table-encoder.md").read_text("utf-8"), {}
+    exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0], found)
+    assert found["model"].score(found["table"], found["table"]["species"]) > 0.95
+
+
 def test_made_names_never_clash_with_the_users():
     X = pl.DataFrame({"age": [1, 2, None], "age_missing": [1, 2, 4]})
     assert TableEncoder().set_output(transform="polars").fit_transform(X).columns == [*X.columns, "age_missing_"]
 
 
-def test_only_a_large_output_of_mostly_zeros_is_sparse_unasked_and_frames_never_are(monkeypatch):
+def test_only_a_large_output_of_words_or_zeros_is_sparse_unasked_and_frames_never_are(monkeypatch):
     X, y = flats()
     dense = TableEncoder().fit_transform(X, y)
     asked = TableEncoder(sparse_output=True)
@@ -253,6 +262,7 @@ def test_only_a_large_output_of_mostly_zeros_is_sparse_unasked_and_frames_never_
     np.testing.assert_array_equal(asked.set_output(transform="pandas").fit_transform(X, y).to_numpy(), dense)
     monkeypatch.setattr(_table_encoder, "_MOST_DENSE_CELLS", 100)
     assert sparse.issparse(TableEncoder().fit_transform(X[["street"]]))
+    assert sparse.issparse(TableEncoder().fit_transform(X[["note"]]))
     assert isinstance(TableEncoder().fit_transform(X["rent", "town"]), np.ndarray)
 
 

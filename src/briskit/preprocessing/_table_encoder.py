@@ -48,7 +48,8 @@ class TableEncoder(Transformer):
     max_words : int, default=2000
         The most columns of TF-IDF, shared equally by the columns of free text.
     sparse_output : bool or "auto", default="auto"
-        "auto" gives arrays, unless that of the training table would pass 256 MiB and be nine tenths zeros.
+        "auto" gives arrays, unless that of the training table would pass 256 MiB by its words alone, or would pass it
+        and be nine tenths zeros.
     random_state : int, RandomState or None, default=0
         Seeds the folds of `fit_transform`.
 
@@ -126,8 +127,7 @@ class TableEncoder(Transformer):
         return self._output(input_matrix(matrix, self._features, self._inputs, table), words)
 
     def describe(self) -> Any:
-        """A frame with a row for each training `column`: what it was `read_as`, its count of `outputs`, and its
-        `treatment` in plain words."""
+        """A frame that gives each `column`, what it was `read_as`, its count of `outputs` and its `treatment`."""
         check_is_fitted(self)
         columns = describe_columns(self._features, self._inputs, self._plan, self._vocabularies, self.sources_)
         return result_frame(columns, self._frame_like)
@@ -217,6 +217,8 @@ class TableEncoder(Transformer):
     def _suits_sparse(self, n_rows: int, words: list[Any]) -> bool:
         if self.sparse_output != "auto":
             return bool(self.sparse_output)
+        if n_rows * sum(each.shape[1] for each in words) > _MOST_DENSE_CELLS:
+            return True
         n_cells, indicators = n_rows * len(self.sources_), self._spans[2]
         filled = self._spans[-1].stop - (indicators.stop - indicators.start) + len(self._plan.indicators.inputs)
         n_filled = n_rows * filled + sum(each.nnz for each in words)

@@ -48,8 +48,6 @@ def encode(value: Any, arrays: list[np.ndarray], where: str) -> Any:
             return {"type": "tuple", "items": inner(list(value))}
         case dict():
             return {"type": "dict", "items": [[inner(key), inner(item, f"[{key!r}]")] for key, item in value.items()]}
-        case set() | frozenset():
-            return {"type": "set", "items": inner(sorted(value, key=repr))}
         case np.dtype() | type() if value in (bool, int, float, *_NUMBER_TYPES.values()):  # a `dtype` parameter
             return {"type": "dtype", "name": np.dtype(value).name}
         case slice():
@@ -105,8 +103,6 @@ def decode(node: Any, arrays: dict[int, np.ndarray]) -> Any:
             return tuple(inner(items))
         case {"type": "dict", "items": list(items)}:
             return dict(inner(items))
-        case {"type": "set", "items": list(items)}:
-            return set(inner(items))
         case {"type": "dtype", "name": str(name)}:
             return _NUMBER_TYPES[name]
         case {"type": "slice", "items": list(items)}:
