@@ -9,7 +9,7 @@ demo: .venv/has-briskit
 	$(BIN)/briskit fit examples/penguins.csv --target species --out build/penguins.brisk
 
 test: .venv/has-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
+from itertools import starmap
 from math import inf
 from pathlib import Path
 from typing import Any, ClassVar
@@ -177,6 +178,13 @@ class XGBoost(Library):
         return partial(model.get_booster().inplace_predict, validate_features=False)
 
 
+class Specialist(Library):
+    """A peer for a few jobs, which know how to call it."""
+
+    def __init__(self, name: str, package: str) -> None:
+        self.name, self.package = name, package
+
+
 def _task(estimator: str) -> str:
     return estimator.removeprefix("ensemble.HistGradientBoosting")
 
@@ -188,4 +196,8 @@ def _booster_settings(parameters: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-LIBRARIES = {library.name: library for library in (Briskit(), Intelex(), Library(), LightGBM(), XGBoost())}
+_SPECIALISTS = {"faiss-cpu": "faiss", "SciPy": "scipy", "pykdtree": "pykdtree", "skglm": "skglm", "glum": "glum"}
+LIBRARIES = {
+    library.name: library
+    for library in (Briskit(), Intelex(), Library(), LightGBM(), XGBoost(), *starmap(Specialist, _SPECIALISTS.items()))
+}

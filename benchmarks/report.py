@@ -52,6 +52,8 @@ class Row:
         value = self.mean(library, measure)
         if value is None:
             return "failed" if {} in self.figures.get(library, []) else "-"
+        if measure is Measure.QUALITY:
+            return f"{value:.7g}"
         if measure is Measure.LOSS:
             return f"{value:#.4g}"
         if measure is Measure.ERROR:
@@ -101,6 +103,7 @@ def section_table(section: Section, rows: list[Row]) -> str:
     measure = section.measure
     libraries = [name for name in LIBRARIES if any(name in row.figures for row in rows)]
     quality = Measure.LOSS if "Boosting" in rows[0].workload.learner else Measure.ERROR
+    quality = Measure.QUALITY if rows[0].workload.job else quality
     beside = {Measure.FIT: [Measure.MEMORY, quality], Measure.BATCH: [quality]}.get(measure, [])
     if rows[0].workload.is_transformer:  # outputs are equal, or the trial has failed
         beside = [other for other in beside if other is not quality]
@@ -111,7 +114,8 @@ def section_table(section: Section, rows: list[Row]) -> str:
         if section.target:
             line["target"] = _verdict(row.ratio >= section.target) if row.has_target and row.ratio is not None else "-"
         for other in beside:
-            line[f"{other}, briskit / peer"] = f"{row.cell('briskit', other)} / {row.cell(row.peer, other)}"
+            heading = section.quality if other is Measure.QUALITY else other
+            line[f"{heading}, briskit / peer"] = f"{row.cell('briskit', other)} / {row.cell(row.peer, other)}"
         if row.compile_seconds is not None:
             line["compile"] = _duration(row.compile_seconds)
         lines.append(line)

@@ -11,9 +11,11 @@ from time import perf_counter
 
 from benchmarks import report
 from benchmarks.libraries import LIBRARIES
+from benchmarks.samples import Sample
+from benchmarks.sections import SECTIONS
 from benchmarks.startup import start_seconds
 from benchmarks.trial import Measure, Trial, run_trial
-from benchmarks.workloads import SECTIONS, Section, Workload
+from benchmarks.workloads import Section, Workload
 
 
 def choose(filters: list[str]) -> list[Section]:
@@ -96,7 +98,16 @@ def _trials(workload: Workload) -> dict[str, list[Trial]]:
         if library.is_installed:
             form = library.substitutes.get(workload.form, workload.form)
             trials[library.name] = [
-                Trial(library.name, workload.estimator, workload.parameters, workload.table, form, workload.rows, seed)
+                Trial(
+                    library.name,
+                    workload.estimator,
+                    workload.parameters,
+                    workload.table,
+                    form,
+                    workload.rows,
+                    seed,
+                    workload.job,
+                )
                 for seed in range(workload.seeds)
             ]
     return trials
@@ -132,5 +143,5 @@ def run(sections: list[Section], scale: float) -> bool:
 
 def _compile_seconds(section: Section, workload: Workload, scale: float) -> float | None:
     """Not on a scaled run, where compiling would be most of the wait."""
-    is_wanted = section.measure is Measure.FIT and scale == 1 and not workload.is_transformer
+    is_wanted = section.measure is Measure.FIT and scale == 1 and not isinstance(workload.table, Sample)
     return start_seconds(workload.estimator).compiling if is_wanted else None

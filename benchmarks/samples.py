@@ -1,4 +1,4 @@
-"""What transformers run on: columns, documents and records, made from a seed or drawn from a real table."""
+"""What transformers and jobs run on: columns, documents and records, made from a seed or drawn from a real table."""
 
 import os
 from collections.abc import Callable
@@ -26,7 +26,9 @@ class Sample:
 
     def load(self, scale: float) -> Data:
         path = [Path(os.environ["BRISKIT_DATA"], self.file)] if self.file else []
-        return self.make(max(round(self.rows * scale), 2000), np.random.default_rng(0), *path, *self.options)
+        return self.make(
+            max(round(self.rows * scale), min(self.rows, 2000)), np.random.default_rng(0), *path, *self.options
+        )
 
 
 def numbers(rows: int, draw: np.random.Generator, columns: int, gaps: float = 0, library: str = "") -> Data:

@@ -15,12 +15,13 @@ from pathlib import Path
 from statistics import fmean, median
 from threading import Thread
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import parallel_config
 from numba.core.event import install_recorder
 from sklearn.base import clone, is_classifier
+from threadpoolctl import threadpool_limits
 
 from benchmarks.libraries import LIBRARIES, THREADS, UnfairRunError
 from benchmarks.samples import Sample
@@ -50,6 +51,20 @@ class Measure(StrEnum):
     TWO_THREADS = "two threads"  # asking for it also gives the next
     TWO_PROCESSES = "two processes"
     START = "start"
+    QUALITY = "quality"
+
+
+class Calls(NamedTuple):
+    """One library's way through a job. They run in this order, so the later ones may use what `fit` left."""
+
+    fit: Call
+    batch: Call | None = None
+    one_row: Call | None = None
+    quality: Callable[[], float] | None = None  # not timed; it raises UnfairRunError if our answer is wrong
+
+
+# From a library, a sample's X and y, the threads to use and the workload's parameters. Making the calls is not timed.
+Job = Callable[..., Calls]
 
 
 @dataclass(frozen=True)
@@ -61,10 +76,13 @@ class Trial:
     form: Form
     rows: int | None
     seed: int
+    job: Job | None = None
 
 
 def run_trial(trial: Trial, wanted: set[Measure], scale: float, scratch: Path) -> tuple[dict[Measure, float], bool]:
     """The figures, and whether compiling a kernel spoiled them."""
+    if trial.job:
+        return _run_job(trial, wanted, scale)
     if isinstance(trial.table, Sample):
         return _run_transformer(trial, wanted, scale, scratch)
     library = LIBRARIES[trial.library]
@@ -159,6 +177,36 @@ def _run_transformer(
                 figures[measure] = min(figures[measure], _median_seconds(calls[measure], REPEAT_SECONDS * scale))
             library.set_threads(model, THREADS)
     return figures, bool(compilations.buffer)
+
+
+def _run_job(trial: Trial, wanted: set[Measure], scale: float) -> tuple[dict[Measure, float], bool]:
+    library, (X, y) = LIBRARIES[trial.library], trial.table.load(scale)
+    figures: dict[Measure, float] = {}
+
+    def calls_on(rows: slice, threads: int) -> tuple[Calls, dict[Measure, Call]]:
+        calls = trial.job(library, X[rows], None if y is None else y[rows], threads, **dict(trial.parameters))
+        by_measure = {Measure.FIT: calls.fit, Measure.BATCH: calls.batch, Measure.ONE_ROW: calls.one_row}
+        return calls, {measure: call for measure, call in by_measure.items() if measure in {Measure.FIT, *wanted}}
+
+    with install_recorder("numba:compile") as compilations:
+        with library.doing_its_own_work():
+            for call in calls_on(slice(WARM_UP_ROWS * 5), THREADS)[1].values():
+                call()
+        calls, timed = calls_on(slice(None), THREADS)
+        for measure, call in timed.items():
+            with library.doing_its_own_work(), _peak_memory(figures) if measure is Measure.FIT else nullcontext():
+                first = _seconds(call)
+            figures[measure] = _median_seconds(call, REPEAT_SECONDS * scale, first) if measure in wanted else first
+        if calls.quality:
+            figures[Measure.QUALITY] = calls.quality()
+        short = [measure for measure in timed if measure in wanted and figures[measure] < SHORT_WORK_SECONDS]
+        for count in library.thread_counts[1:] * bool(short):
+            with threadpool_limits(count):
+                timed = calls_on(slice(None), count)[1]
+                timed[Measure.FIT]()
+                for measure in short:
+                    figures[measure] = min(figures[measure], _median_seconds(timed[measure], REPEAT_SECONDS * scale))
+    return figures, library.name == "briskit" and bool(compilations.buffer)  # a peer compiles in its warm-up
 
 
 def check_output(output: Any, path: Path) -> None:

@@ -12,9 +12,10 @@ from sklearn.metrics import log_loss
 from benchmarks.libraries import LIBRARIES, THREADS, UnfairRunError
 from benchmarks.report import Row, section_table, two_fits_table
 from benchmarks.runner import choose
+from benchmarks.sections.boosting import BOOSTERS
 from benchmarks.tables import split
 from benchmarks.trial import Measure, _loss, _peak_memory, check_output
-from benchmarks.workloads import BOOSTERS, CALIFORNIA, FLIGHTS, INTELEX, LIGHTGBM, SKLEARN, XGBOOST
+from benchmarks.workloads import CALIFORNIA, FLIGHTS, INTELEX, LIGHTGBM, SKLEARN, XGBOOST
 
 
 def test_filters_of_one_kind_add_up_and_kinds_narrow_each_other():

@@ -5,9 +5,11 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.utils.validation import has_fit_parameter
 
 import briskit
+from briskit._learner import NumericLearner
 from briskit._transformer import Transformer
 
 MACHINERY = {"cli", "io", "workflows"}  # their public names are exported from the top
@@ -30,13 +32,19 @@ MODULE_OF_NAME = _own_names()
 OWN = {name: getattr(module, name) for name, module in MODULE_OF_NAME.items()}
 CLASSES = [value for value in OWN.values() if isinstance(value, type) and issubclass(value, BaseEstimator)]
 TRANSFORMERS = [cls for cls in CLASSES if issubclass(cls, Transformer)]  # held to the contracts in test_transformers
-ESTIMATORS = [cls for cls in CLASSES if cls not in TRANSFORMERS]
+ESTIMATORS = [cls for cls in CLASSES if is_classifier(cls()) or is_regressor(cls())]
 
 # A workflow fits many models in one `fit`, so it gets smaller tables and skips checks that repeat a fit many times.
 WORKFLOWS = [cls for cls in ESTIMATORS if cls.__module__.startswith("briskit.workflows")]
 LEARNERS = [cls for cls in ESTIMATORS if cls not in WORKFLOWS]
+NUMERIC = [cls for cls in ESTIMATORS if issubclass(cls, NumericLearner)]  # by default, no categories and no gaps
+AS_THEY_ARE = [cls for cls in ESTIMATORS if cls not in NUMERIC]
+TREES = [cls for cls in LEARNERS if cls.__module__.startswith(("briskit.tree", "briskit.ensemble"))]
+WEIGHTED = [cls for cls in ESTIMATORS if has_fit_parameter(cls, "sample_weight")]
 
-QUICK = {"n_estimators": 6, "max_iter": 6, "learning_rate": 1.0, "effort": "quick", "random_state": 0}
+QUICK = {"effort": "quick", "random_state": 0}
+QUICK_TREES = {"n_estimators": 6, "max_iter": 6, "learning_rate": 1.0}
+QUICK_BY_NAME = {}
 METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 
@@ -52,7 +60,9 @@ def namesake(cls):
 def quick(cls, **parameters):
     """A seeded instance that fits fast, with those of `parameters` that the class takes."""
     known = cls().get_params()
-    return cls(**{name: value for name, value in (QUICK | parameters).items() if name in known})
+    is_of_trees = cls.__module__.split(".")[1] in ("tree", "ensemble")
+    chosen = QUICK | (QUICK_TREES if is_of_trees else QUICK_BY_NAME.get(cls.__name__, {})) | parameters
+    return cls(**{name: value for name, value in chosen.items() if name in known})
 
 
 def target_for(cls, signal):
@@ -66,7 +76,10 @@ def numbers(cls, rows=120):
 
 
 def mixed(cls, rows=150):
-    """Columns as lists with None for a gap, in which the town matters most, and not in alphabetical order."""
+    """Columns as lists with None for a gap, in which the town matters most, and not in alphabetical order.
+
+    A learner of numbers gets no gaps, and the town's effect in place of its name.
+    """
     draw = np.random.default_rng(0)
     town = draw.integers(4, size=rows)
     size, rooms = draw.normal(size=rows), draw.integers(1, 6, rows)
@@ -76,10 +89,19 @@ def mixed(cls, rows=150):
         "rooms": rooms.tolist(),
         "lift": (draw.random(rows) < 0.5).tolist(),
     }
-    for name in ("size", "town", "rooms"):
-        for row in draw.choice(rows, 8):
-            columns[name][row] = None
-    return columns, target_for(cls, np.array([6, 0, 9, 3])[town] + 0.5 * size + 0.1 * rooms)
+    effect = np.array([6, 0, 9, 3])[town]
+    if cls in NUMERIC:
+        columns["town"] = effect.tolist()
+    else:
+        for name in ("size", "town", "rooms"):
+            for row in draw.choice(rows, 8):
+                columns[name][row] = None
+    return columns, target_for(cls, effect + 0.5 * size + 0.1 * rooms)
+
+
+def weighing(cls, weights):
+    """As keywords for `fit`, if it takes any."""
+    return {"sample_weight": weights} if cls in WEIGHTED else {}
 
 
 def answers(model, X):

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from briskit import InputError
-from tests.contracts.subjects import ESTIMATORS, LEARNERS, each, mixed, numbers, quick
+from tests.contracts.subjects import ESTIMATORS, LEARNERS, NUMERIC, WEIGHTED, each, mixed, numbers, quick
 
 
 @pytest.fixture(scope="module", params=ESTIMATORS, ids=lambda cls: cls.__name__)
@@ -35,6 +35,17 @@ def test_an_infinity_is_located(fitted):
         model.predict(frame.with_columns(frame["size"].clone().scatter(41, np.inf)))
 
 
+@each(NUMERIC)
+@pytest.mark.parametrize(("cell", "advice"), [(None, "Imputer"), ("Ayr", "TableEncoder")])
+def test_a_learner_of_numbers_names_the_column_with_a_gap_or_text(cls, cell, advice):
+    columns, y = mixed(cls)
+    columns["town"] = [
+        cell if row == 41 else str(value) if cell else value for row, value in enumerate(columns["town"])
+    ]
+    with pytest.raises(InputError, match=rf"(?s)(?=.*'town')(?=.*\b42\b)(?=.*{advice})"):
+        quick(cls).fit(pl.DataFrame(columns), y)
+
+
 @each(ESTIMATORS)
 def test_both_lengths_are_given_when_they_differ(cls):
     X, y = numbers(cls, 120)
@@ -49,7 +60,7 @@ def test_a_gap_in_the_target_is_located(cls):
         quick(cls).fit(X, np.where(np.arange(len(y)) == 41, np.nan, y))
 
 
-@each(ESTIMATORS)
+@each(WEIGHTED)
 @pytest.mark.parametrize("weight", [0, -1, np.nan])
 def test_impossible_weights_are_named(cls, weight):
     X, y = numbers(cls)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from tests.contracts.subjects import ESTIMATORS, LEARNERS, answers, assert_same, each, numbers, quick
+from tests.contracts.subjects import TREES, WEIGHTED, answers, assert_same, each, numbers, quick
 
 
-@each(LEARNERS)
+@each(TREES)
 @pytest.mark.parametrize("pair", [(0, 1e-7), (20180131, 20180132), (1.7e9, 1.7e9 + 1), (1e300, 1.5e300)], ids=str)
 def test_values_that_float32_confuses_are_told_apart(cls, pair):
     X = np.tile(pair, 30)[:, None].astype(np.float64)
@@ -14,7 +14,7 @@ def test_values_that_float32_confuses_are_told_apart(cls, pair):
     np.testing.assert_allclose(quick(cls).fit(X, y).predict(X), y, rtol=0, atol=1e-12)
 
 
-@each(ESTIMATORS)
+@each(WEIGHTED)
 def test_a_row_of_zero_weight_has_no_influence(cls):
     X, y = numbers(cls)
     weights = np.arange(len(y)) % 4.0

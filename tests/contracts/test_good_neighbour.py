@@ -2,24 +2,31 @@
 
 import multiprocessing
 import os
-import signal
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import joblib
 import numpy as np
 import pytest
 
-import briskit
-from tests.contracts.subjects import ESTIMATORS, WORKFLOWS, answers, assert_same, each, numbers, quick, target_for
+from tests.contracts.interrupting import assert_ctrl_c_ends
+from tests.contracts.subjects import (
+    ESTIMATORS,
+    NUMERIC,
+    TREES,
+    WORKFLOWS,
+    answers,
+    assert_same,
+    each,
+    numbers,
+    quick,
+    target_for,
+)
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 
 def table_for(cls):
-    return numbers(cls, 300 if cls in WORKFLOWS else 20_000)  # enough for a learner to use its pool
+    return numbers(cls, 300 if cls in WORKFLOWS else 3000 if cls in NUMERIC else 20_000)
 
 
 def fit_and_answer(cls):
@@ -55,28 +62,6 @@ def test_joblib_workers_get_the_same_answers():
         assert_same(found, fit_and_answer(cls))
 
 
-@contextmanager
-def ctrl_c_at(processor_time):
-    """The clock is the process's processor time, which a busy machine does not stretch."""
-    left = threading.Event()
-
-    def watch():
-        while not left.wait(0.01):
-            if time.process_time() >= processor_time:
-                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-                return
-
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        yield
-    finally:
-        left.set()
-        watcher.join()
-        signal.signal(signal.SIGINT, handler)
-
-
 @pytest.fixture(scope="module")
 def noise():
     """Trees on noise grow until every row is alone, so any fit on this takes many seconds."""
@@ -84,19 +69,12 @@ def noise():
 
 
 @posix_only
-@each(ESTIMATORS)
+@each(TREES + WORKFLOWS)
 def test_ctrl_c_ends_a_long_fit_and_the_next_one_is_sound(cls, noise):
+    """What makes other learners slow differs, so each has this test beside its others."""
     expected = fit_and_answer(cls)
     y = target_for(cls, np.random.default_rng(1).random(len(noise)))
     model = quick(cls, max_features=1.0, max_leaf_nodes=None, max_depth=None, min_samples_leaf=1)
     model.fit(noise[:300], y[:300])
-    threads = 2
-    moment = time.process_time() + 2
-    with briskit.threads(threads), pytest.raises(KeyboardInterrupt), ctrl_c_at(moment):
-        model.fit(noise, y)
-    time.sleep(0.1)  # a kernel left running would show in the next check
-    assert time.process_time() - moment < threads * 1.0
-    before = time.process_time()
-    time.sleep(0.1)
-    assert time.process_time() - before < 0.03
+    assert_ctrl_c_ends(lambda: model.fit(noise, y), after=2)
     assert_same(fit_and_answer(cls), expected)

@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import briskit
-from tests.contracts.subjects import ESTIMATORS, LEARNERS, answers, assert_same, each, mixed, numbers, quick
+from tests.contracts.subjects import ESTIMATORS, LEARNERS, TREES, answers, assert_same, each, mixed, numbers, quick
 from tests.io.model_file.stand_ins import join_file, mutated, split_file
 
 
@@ -63,7 +63,7 @@ def test_saving_a_loaded_model_gives_the_same_file(cls, path):
     assert path.read_bytes() == first
 
 
-@each(LEARNERS)
+@each(TREES)
 def test_rows_one_step_from_a_threshold_stay_on_their_side(cls, path):
     X = 1 + np.arange(60.0)[:, None] * 2**-52
     model = quick(cls).fit(X, np.arange(60) % 2)

@@ -10,19 +10,31 @@ import numpy as np
 import polars as pl
 
 import briskit
-from tests.contracts.subjects import ESTIMATORS, WORKFLOWS, answers, assert_same, each, mixed, numbers, quick
+from tests.contracts.subjects import (
+    ESTIMATORS,
+    NUMERIC,
+    WORKFLOWS,
+    answers,
+    assert_same,
+    each,
+    mixed,
+    numbers,
+    quick,
+    weighing,
+)
 
 
 @each(ESTIMATORS)
 def test_the_number_of_threads_changes_nothing(cls):
-    rows = 1500 if cls in WORKFLOWS else 40_000  # small inputs stay on one thread
+    rows = 1500 if cls in WORKFLOWS else 4000 if cls in NUMERIC else 40_000  # small inputs stay on one thread
     X, y = numbers(cls, rows)
-    X[::11, 1] = np.nan
+    if cls not in NUMERIC:
+        X[::11, 1] = np.nan
     frame = pl.DataFrame(X).with_columns(town=pl.Series(mixed(cls, rows)[0]["town"]))
     weights = np.random.default_rng(0).random(rows)  # fractions, whose sum depends on its order
 
     def outcome(n_jobs=None):
-        model = quick(cls, n_jobs=n_jobs, min_samples_leaf=3).fit(frame, y, sample_weight=weights)
+        model = quick(cls, n_jobs=n_jobs, min_samples_leaf=3).fit(frame, y, **weighing(cls, weights))
         return answers(model, frame) | {"importances": getattr(model, "feature_importances_", None)}
 
     with briskit.threads(1):

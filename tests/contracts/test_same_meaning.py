@@ -17,6 +17,7 @@ from tests.contracts.subjects import (
     CLASSES,
     ESTIMATORS,
     LEARNERS,
+    WEIGHTED,
     WORKFLOWS,
     answers,
     assert_same,
@@ -82,7 +83,7 @@ def test_pickle_and_joblib_keep_the_answers_and_a_clone_forgets_them(cls, tmp_pa
         answers(clone(model), X)
 
 
-@each(ESTIMATORS)
+@each([cls for cls in ESTIMATORS if "random_state" in cls().get_params()])
 def test_works_at_the_end_of_a_searched_pipeline(cls):
     X, y = numbers(cls)
     grid = {f"{cls.__name__.lower()}__random_state": [1, 2]}
@@ -92,7 +93,7 @@ def test_works_at_the_end_of_a_searched_pipeline(cls):
     assert_same(answers(search, X), answers(alone, scaled))
 
 
-@each(LEARNERS)
+@each([cls for cls in LEARNERS if cls in WEIGHTED])
 def test_weights_reach_fit_through_metadata_routing(cls):
     X, y = numbers(cls)
     weights = np.random.default_rng(0).integers(0, 4, len(y))

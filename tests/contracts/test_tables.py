@@ -10,18 +10,32 @@ import pytest
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from tests.contracts.subjects import ESTIMATORS, LEARNERS, answers, assert_same, each, mixed, numbers, quick
+from tests.contracts.subjects import (
+    ESTIMATORS,
+    LEARNERS,
+    NUMERIC,
+    answers,
+    assert_same,
+    each,
+    mixed,
+    numbers,
+    quick,
+    weighing,
+)
+
+
+def in_another_order(towns):
+    return pd.CategoricalDtype([9, 3, 1, 6, 0] if 9 in towns else ["Derry", "Ely", "Ayr", "Cork", "Bath"])
+
 
 FRAME_KINDS = {
     "pandas": pd.DataFrame,
     "pandas objects": lambda columns: pd.DataFrame(columns, dtype=object),
     "pandas nullable": lambda columns: pd.DataFrame(columns).convert_dtypes(),
     "pandas on Arrow": lambda columns: pd.DataFrame(columns).convert_dtypes(dtype_backend="pyarrow"),
-    "pandas categories": lambda columns: pd.DataFrame(columns).astype(
-        {"town": pd.CategoricalDtype(["Derry", "Ely", "Ayr", "Cork", "Bath"])}
-    ),
+    "pandas categories": lambda columns: pd.DataFrame(columns).astype({"town": in_another_order(columns["town"])}),
     "pandas with an index": lambda columns: pd.DataFrame(columns, index=np.arange(len(columns["town"]))[::-1]),
-    "polars categories": lambda columns: pl.DataFrame(columns).cast({"town": pl.Categorical}),
+    "polars categories": lambda columns: pl.DataFrame(columns).cast({pl.String: pl.Categorical}),
     "arrow": pa.table,
 }
 TAKE_SPARSE = [cls for cls in ESTIMATORS if get_tags(cls()).input_tags.sparse]
@@ -34,6 +48,11 @@ def fitted(request):
     frame = pl.DataFrame(columns)
     model = quick(request.param).fit(frame, y)
     return model, frame, answers(model, frame)
+
+
+def needs_categories(model):
+    if type(model) in NUMERIC:
+        pytest.skip("it takes only numbers")
 
 
 def rows_of(expected, rows):
@@ -67,6 +86,7 @@ def test_columns_match_by_name_and_extra_ones_are_ignored(fitted):
 
 
 def test_categories_match_by_value(fitted):
+    needs_categories(fitted[0])
     model, frame, expected = fitted
     in_cork = (frame["town"] == "Cork").fill_null(False)
     only_cork = frame.filter(in_cork).to_pandas().astype({"town": "category"})
@@ -74,6 +94,7 @@ def test_categories_match_by_value(fitted):
 
 
 def test_an_unseen_category_is_treated_as_a_gap(fitted):
+    needs_categories(fitted[0])
     model, frame, _ = fitted
     unseen, gap = (frame.with_columns(town=pl.lit(town, pl.String)) for town in ("Ely", None))
     assert_same(answers(model, unseen), answers(model, gap))
@@ -90,12 +111,13 @@ def test_a_row_scores_alone_as_in_a_batch(fitted):
 @each(ESTIMATORS)
 def test_inputs_are_never_changed(cls):
     X, y = numbers(cls)
-    X[::7, 0] = np.nan
+    if cls not in NUMERIC:
+        X[::7, 0] = np.nan
     frame = pd.DataFrame(mixed(cls, len(y))[0])
     weights = np.arange(len(y)) % 3.0
     for table in (X, np.asfortranarray(X, np.float32), frame):
         given = table.copy(), y.copy(), weights.copy()
-        answers(quick(cls, class_weight="balanced").fit(given[0], given[1], sample_weight=given[2]), given[0])
+        answers(quick(cls, class_weight="balanced").fit(given[0], given[1], **weighing(cls, given[2])), given[0])
         for after, before in zip(given, (table, y, weights), strict=True):
             pd.testing.assert_frame_equal(pd.DataFrame(after), pd.DataFrame(before), check_exact=True)
 
@@ -119,7 +141,11 @@ def test_a_sparse_matrix_gets_the_answers_of_its_dense_twin_and_is_left_alone(cl
     X[np.abs(X) < 0.7] = 0
     matrix = layout(X)
     model = quick(cls).fit(matrix, y)
-    assert_same(answers(model, matrix), answers(model, X))
+    if cls in NUMERIC:  # sums run in another order
+        for found, expected in zip(answers(model, matrix).values(), answers(model, X).values(), strict=True):
+            np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
+    else:
+        assert_same(answers(model, matrix), answers(model, X))
     np.testing.assert_array_equal(matrix.toarray(), X)
 
 

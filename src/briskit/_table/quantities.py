@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from briskit._engines.columns.numbers import LONG, VERY_LONG, Numbers, float_type
+from briskit._engines.columns.numbers import LONG, VERY_LONG, Numbers, are_finite, float_type
 from briskit._errors import InputError
 from briskit._table.cells import Cells
 from briskit._table.column import Column, Kind
 from briskit._table.parsing import encode_cells
-from briskit._table.schema import Schema, learn_names
+from briskit._table.schema import FLOATS, Matrix, Schema, learn_names
 from briskit._table.settling import settle_number
-from briskit._table.tables import Table, dense_table
+from briskit._table.tables import Table, dense_table, is_sparse
 from briskit._table.values import CellTypeError
 
 
@@ -43,6 +43,51 @@ def read_numbers(X: Any, schema: Schema, owner: str, only: Sequence[int] | None 
         return Numbers.of(whole, schema.infinite if only is None else lambda row, at: schema.infinite(row, only[at]))
     cells = {at: table.cells(positions[at]) for at in (range(len(positions)) if only is None else only)}
     return _by_columns(cells, schema, owner)
+
+
+def learn_matrix(X: Any, owner: str) -> tuple[Schema, Matrix]:
+    """`learn_numbers` as one matrix, sparse input as CSR. Nobody has looked for gaps or infinities in an array."""
+    if is_sparse(X):
+        schema = learn_names(X, owner)
+        return schema, read_sparse(X, schema, "csr", owner)
+    if _is_matrix(X):
+        return Schema(X.shape[1]), X
+    table = dense_table(X, owner)
+    if (whole := table.as_numbers() if type(table) is Table else table.numbers()) is not None:
+        return learn_names(table, owner), whole.astype(float_type(whole.dtype), copy=False)
+    schema, numbers = learn_numbers(X, owner)
+    return schema, numbers.as_floats()
+
+
+def read_matrix(X: Any, schema: Schema, owner: str) -> Matrix:
+    """`learn_matrix`, at prediction."""
+    if _is_matrix(X) and X.shape[1] == schema.n_columns:
+        return X
+    return read_sparse(X, schema, "csr", owner) if is_sparse(X) else read_numbers(X, schema, owner).as_floats()
+
+
+def _is_matrix(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS and X.size > 0
+
+
+def refuse_non_finite(matrix: Matrix, schema: Schema, owner: str, takes_gaps: bool = False) -> None:
+    is_dense = isinstance(matrix, np.ndarray)
+    cells = matrix if is_dense else matrix.data[:, None]
+    if are_finite(cells):
+        return
+    faults = np.argwhere(np.isinf(cells) if takes_gaps else ~np.isfinite(cells))
+    if not len(faults):
+        return
+    row, column = faults[0]
+    value = cells[row, column]
+    if not is_dense:
+        row, column = np.searchsorted(matrix.indptr, row, "right") - 1, matrix.indices[row]
+    if np.isinf(value):
+        raise schema.infinite(row, column)
+    raise InputError(
+        f"Input X contains NaN in row {row + 1} of column {schema.columns[column].name!r} (rows count from 1), and "
+        f"{owner} takes no gaps. Put a TableEncoder or a SimpleImputer before it."
+    )
 
 
 def read_sparse(X: Any, schema: Schema, layout: str, owner: str) -> Any:

@@ -19,7 +19,7 @@ from briskit._table.tables import Table, as_table, is_sparse, refuse_other_than_
 # A 2-D float32 or float64 array of any layout, or a canonical SciPy sparse array or matrix of those types.
 Matrix: TypeAlias = Any
 
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _FEW_ROWS = 32  # up to here, going cell by cell beats the libraries' cost for each column
 _BLOCK_CELLS = 1 << 16
 
@@ -70,7 +70,7 @@ class Schema:
 
     def encode(self, X: Any, owner: str) -> Matrix:
         """`X` at prediction: columns by name, extra ones ignored, categories by value, sparse input as CSR."""
-        if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2:
+        if type(X) is np.ndarray and X.dtype in FLOATS and X.ndim == 2:
             n_rows, n_columns = X.shape
             if n_rows and n_columns == self.n_columns and self._all_numbers:
                 return self._finite(X)
@@ -155,7 +155,7 @@ class Schema:
             raise InputError("Complex data not supported: X holds complex numbers.")
         if not self._all_numbers:
             raise InputError(f"{owner} was fitted on categories or dates, which a sparse matrix cannot hold.")
-        is_ready = X.format == layout and X.dtype in _FLOATS
+        is_ready = X.format == layout and X.dtype in FLOATS
         matrix = X if is_ready else X.asformat(layout).astype(_float_type(X.dtype), copy=False)
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
@@ -304,7 +304,7 @@ def refuse_empty(shape: tuple[int, int], owner: str) -> None:
 
 def _float_type(dtype: np.dtype) -> np.dtype:
     """float32 where it holds every value of `dtype`, else float64."""
-    return _FLOATS[1] if np.can_cast(dtype, np.float32) else _FLOATS[0]
+    return FLOATS[1] if np.can_cast(dtype, np.float32) else FLOATS[0]
 
 
 def _as_floats(array: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Labels, numeric targets and row weights as plain arrays."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -97,6 +98,23 @@ def numeric_targets(y: Any, owner: str) -> np.ndarray:
         values[:] = encode_cells(cells, settle_number(cells))
         _refuse_gaps(values)
     return targets
+
+
+def refuse_other_length(n_rows: int, n_targets: int) -> None:
+    if n_rows != n_targets:
+        raise InputError(f"Found inconsistent numbers of samples: X has {n_rows} rows and y has {n_targets}.")
+
+
+def is_two_dimensional(y: Any) -> bool:
+    return len(getattr(y, "shape", None) or np.asarray(y).shape) == 2
+
+
+def warn_of_a_column_vector(y: Any, outputs: np.ndarray) -> None:
+    if outputs.shape[1] == 1 and is_two_dimensional(y):
+        from sklearn.exceptions import DataConversionWarning  # reading a file does not need scikit-learn
+
+        message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
 
 
 def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:

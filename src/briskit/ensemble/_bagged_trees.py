@@ -25,9 +25,10 @@ from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, CALLABLE, N_JOBS, NONE, Choice, number, whole
 from briskit._runtime import count_threads, progress_to
 from briskit._table import class_weights_by_row
+from briskit._table.targets import warn_of_a_column_vector
 from briskit.tree._base import TreeModel
 from briskit.tree._cart import MOST_SEEDS, SingleTree
-from briskit.tree._examples import MOST_ROWS, Examples, warn_of_a_column_vector
+from briskit.tree._examples import MOST_ROWS, Examples
 
 _MOST_DRAWS = 100_000_000  # beyond one for each row
 _OUT_OF_BAG_RESULTS = (
@@ -94,7 +95,7 @@ class Forest(TreeModel, _Size):
         if balances_each_tree:
             class_weight = None if self.bootstrap else "balanced"
         everything = self._read(X, y, sample_weight, class_weight, self._schema if members else None)
-        warn_of_a_column_vector(y, everything.targets)
+        warn_of_a_column_vector(y, everything.targets.y)
         examples, sampling = everything.with_weight(), self._sampling_of(everything)
         if members:
             self._check_warm_start(examples)

@@ -23,9 +23,10 @@ from briskit._estimator import Estimator
 from briskit._parameters import BOOLEAN, N_JOBS, NONE, RANDOM_STATE, Choice, number, whole
 from briskit._runtime import report_progress
 from briskit._table import Schema
+from briskit._table.targets import warn_of_a_column_vector
 from briskit.ensemble._validation import Split
 from briskit.tree._cart import MOST_SEEDS
-from briskit.tree._examples import Examples, Labelled, are_classes, read_examples, warn_of_a_column_vector
+from briskit.tree._examples import Examples, Labelled, are_classes, read_examples
 
 MOST_RAW_PREDICTIONS = 2**31  # rows x classes in a fit
 MOST_MAGNITUDE = 1e100  # of a target or a weight, so that a weighted square is still a float
@@ -108,7 +109,7 @@ class Boosting(Estimator):
         name, labelled = type(self).__name__, self._read_targets(y)
         if (n_outputs := labelled[0].y.shape[1]) > 1:
             raise InputError(f"y should be a 1d array, but it has {n_outputs} columns. {name} learns one target.")
-        warn_of_a_column_vector(y, labelled[0])
+        warn_of_a_column_vector(y, labelled[0].y)
         carries_on, categorical = (
             self.warm_start and hasattr(self, "_trees"),
             getattr(self, "categorical_features", None),

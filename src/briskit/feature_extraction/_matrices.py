@@ -9,7 +9,7 @@ from sklearn import get_config
 from sklearn.utils import check_array
 
 from briskit._errors import InputError
-from briskit._table_transformer import sparse_result
+from briskit._table_estimator import sparse_result
 
 
 def csr(values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, n_columns: int) -> Any:

@@ -15,7 +15,8 @@ from briskit._table.distinct import FEW_ROWS
 from briskit._table.quantities import read_compressed, read_numbers
 from briskit._table.schema import learn_names
 from briskit._table.tables import Table, as_table, is_sparse
-from briskit._table_transformer import TableTransformer, are_positions, require, sparse_result
+from briskit._table_estimator import are_positions, require, sparse_result
+from briskit._table_transformer import TableTransformer
 from briskit.impute import _gaps
 
 

@@ -20,7 +20,8 @@ from briskit._table.quantities import learn_numbers, read_compressed
 from briskit._table.schema import learn_names
 from briskit._table.tables import as_table, is_sparse
 from briskit._table.values import is_gap
-from briskit._table_transformer import TableTransformer, are_positions, is_array, require, sparse_result
+from briskit._table_estimator import are_positions, is_array, require, sparse_result
+from briskit._table_transformer import TableTransformer
 from briskit.impute import _gaps, _statistics
 from briskit.impute._indicator import MissingIndicator, has_gaps
 

@@ -18,7 +18,8 @@ from briskit._table import row_weights
 from briskit._table.distinct import objects
 from briskit._table.quantities import learn_numbers
 from briskit._table.tables import is_sparse
-from briskit._table_transformer import TableTransformer, is_array, require
+from briskit._table_estimator import is_array, require
+from briskit._table_transformer import TableTransformer
 from briskit.preprocessing._encoder import encoded_matrix
 from briskit.preprocessing._one_hot import ones_at, strongest
 

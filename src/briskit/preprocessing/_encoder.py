@@ -13,7 +13,8 @@ from briskit._parameters import NONE, Choice, instance_of, number, one_of, whole
 from briskit._table import Schema
 from briskit._table.schema import learn_names
 from briskit._table.tables import as_table, dense_table, is_sparse
-from briskit._table_transformer import TableTransformer, are_positions, require
+from briskit._table_estimator import are_positions, require
+from briskit._table_transformer import TableTransformer
 from briskit.preprocessing._categories import (
     UNKNOWN,
     Categories,

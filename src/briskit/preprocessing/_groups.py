@@ -15,7 +15,8 @@ from briskit._table import Schema
 from briskit._table.quantities import learn_numbers
 from briskit._table.schema import learn_names
 from briskit._table.tables import dense_table
-from briskit._table_transformer import TableTransformer, are_positions, is_array, position_of, require
+from briskit._table_estimator import are_positions, is_array, require
+from briskit._table_transformer import TableTransformer, position_of
 from briskit.preprocessing._categories import (
     UNKNOWN,
     Categories,

@@ -11,7 +11,7 @@ from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, CALLABLE, NONE, Choice, one_of
 from briskit._table import Schema
 from briskit._table.distinct import objects, python_values
-from briskit._table_transformer import sparse_result
+from briskit._table_estimator import sparse_result
 from briskit.preprocessing._categories import UNKNOWN, Found
 from briskit.preprocessing._encoder import PoolingEncoder, decoded_table, encoded_matrix
 

@@ -10,7 +10,8 @@ from briskit._engines.columns.moments import column_moments
 from briskit._engines.columns.order import column_quantiles
 from briskit._parameters import NONE, number, one_of
 from briskit._table.quantities import learn_numbers
-from briskit._table_transformer import TableTransformer, is_array, require
+from briskit._table_estimator import is_array, require
+from briskit._table_transformer import TableTransformer
 
 _USUAL_FACTOR = {"iqr": 1.5, "std": 3.0}
 

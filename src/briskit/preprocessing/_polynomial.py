@@ -17,7 +17,8 @@ from briskit._table import Schema
 from briskit._table.quantities import learn_numbers, read_sparse
 from briskit._table.schema import learn_names
 from briskit._table.tables import is_sparse
-from briskit._table_transformer import TableTransformer, require, sparse_result
+from briskit._table_estimator import require, sparse_result
+from briskit._table_transformer import TableTransformer
 
 _HIGHEST_DEGREE = 10_000
 

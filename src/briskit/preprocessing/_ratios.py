@@ -14,7 +14,8 @@ from briskit._parameters import NONE, Choice, instance_of
 from briskit._table.quantities import learn_numbers
 from briskit._table.schema import learn_names
 from briskit._table.tables import dense_table
-from briskit._table_transformer import TableTransformer, are_positions, is_array, position_of, require
+from briskit._table_estimator import are_positions, is_array, require
+from briskit._table_transformer import TableTransformer, position_of
 
 
 def _are_pairs(value: Any) -> bool:

@@ -19,7 +19,8 @@ from briskit._table import Schema, row_weights
 from briskit._table.quantities import learn_numbers, read_numbers, read_sparse
 from briskit._table.schema import learn_names
 from briskit._table.tables import dense_table, is_sparse
-from briskit._table_transformer import TableTransformer, is_array, require
+from briskit._table_estimator import is_array, require
+from briskit._table_transformer import TableTransformer
 
 _ROUNDING_STEPS = 10  # values this close together differ only by how they were computed
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from briskit._engines.columns.groups import sums_by_group
 from briskit._engines.columns.numbers import in_parallel
-from briskit._table_transformer import are_positions, is_array, require
+from briskit._table_estimator import are_positions, is_array, require
 from briskit.preprocessing._scalers import StandardScaler
 from briskit.preprocessing._table_inputs import Input
 

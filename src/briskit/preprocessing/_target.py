@@ -16,7 +16,7 @@ from briskit._engines.columns.spreading import spread
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, Choice, number, one_of, whole
 from briskit._table import encode_labels, numeric_targets
-from briskit._table_transformer import is_array, require
+from briskit._table_estimator import is_array, require
 from briskit.preprocessing._categories import Found
 from briskit.preprocessing._encoder import CATEGORIES, Encoder
 

@@ -1,16 +1,15 @@
 """The way from a user's table, targets and weights to the arrays that any model of trees is grown on."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import DataConversionWarning
 
 from briskit._engines.trees.recipe import Targets, Training
 from briskit._errors import InputError
 from briskit._table import Matrix, Schema, class_weights_by_row, encode_labels, learn_schema, row_weights
+from briskit._table.targets import refuse_other_length
 
 MOST_CLASSES, MOST_ROWS, MOST_COLUMNS = 10_000, 2**30 - 1, 2**28 - 1
 
@@ -88,12 +87,6 @@ def refuse_other_than_counts(y: NDArray[np.float64]) -> None:
         raise InputError("Sum of y is not positive, which is necessary for Poisson regression.")
 
 
-def warn_of_a_column_vector(y: Any, targets: Targets) -> None:
-    if targets.y.shape[1] == 1 and len(getattr(y, "shape", None) or np.asarray(y).shape) == 2:
-        message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
-
-
 def read_examples(
     owner: str,
     X: Any,
@@ -115,8 +108,7 @@ def read_examples(
     else:
         matrix = schema.encode(X, owner)
         matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsc()
-    if matrix.shape[0] != n_rows:
-        raise InputError(f"Found inconsistent numbers of samples: X has {matrix.shape[0]} rows and y has {n_rows}.")
+    refuse_other_length(matrix.shape[0], n_rows)
     if n_rows > MOST_ROWS or schema.n_columns > MOST_COLUMNS:
         raise InputError(f"{owner} takes at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns.")
     return Examples(schema, matrix, targets, classes, weights)

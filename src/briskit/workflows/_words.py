@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from briskit._table_transformer import are_positions, is_array, require
+from briskit._table_estimator import are_positions, is_array, require
 from briskit.preprocessing._free_text import Vocabulary
 from briskit.workflows._splits import Split
 

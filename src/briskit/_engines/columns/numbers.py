@@ -33,6 +33,14 @@ def float_type(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
 
 
+def are_finite(matrix: np.ndarray) -> bool:
+    if matrix.size < _CELLS_FOR_THREADS:
+        return 0 not in np.isfinite(matrix).tobytes("A")  # for one row, in a third of the time that `all` takes
+    by_rows = matrix.T if abs(matrix.strides[0]) < abs(matrix.strides[1]) and matrix.shape[1] > 1 else matrix
+    pieces = row_ranges(len(by_rows), by_rows.shape[1], _CELLS_FOR_THREADS)
+    return all(in_parallel(lambda rows: np.isfinite(by_rows[rows]).all(), pieces, matrix.size // 4))
+
+
 class Numbers:
     """Blocks side by side, of any numeric types: either one for the whole table, or one for each column.
 
@@ -68,6 +76,13 @@ class Numbers:
         if self.is_whole:
             return np.ascontiguousarray(self.blocks[0], dtype)
         return np.concatenate(self.blocks, axis=1, out=np.empty(self.shape, dtype))
+
+    def as_floats(self) -> np.ndarray:
+        """One matrix, laid out as the blocks are. It may be the user's own array."""
+        dtype = float_type(self.dtype)
+        if self.is_whole:
+            return self.blocks[0].astype(dtype, copy=False)
+        return np.concatenate(self.blocks, axis=1, out=self.empty(dtype))
 
     def empty(self, dtype: Any, width: int | None = None) -> np.ndarray:
         """Room for a result, laid out as the blocks are."""

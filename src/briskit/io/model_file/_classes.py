@@ -102,11 +102,9 @@ def put_together(parts: Parts) -> BaseEstimator:
             _column_transformer.restore(estimator, state)
         case _, state:
             estimator._restore(state)
-    if parts.output not in (None, "default", "pandas", "polars"):
+    if parts.output not in (None, "default", "pandas", "polars"):  # `set_output` leaves this check to `transform`
         raise ValueError("the kind of output is unknown")
     if parts.output is not None:
-        if parts.output not in ("default", "pandas", "polars"):  # `set_output` leaves this check to `transform`
-            raise ValueError("the kind of output is unknown")
         estimator.set_output(transform=parts.output)
     return estimator
 

@@ -1,0 +1,9 @@
+"""What is measured: a module for each family, with a line for each workload."""
+
+from benchmarks.sections import boosting, preparing, trees
+
+SECTIONS = [
+    *trees.SECTIONS,
+    *boosting.SECTIONS,
+    *preparing.SECTIONS,
+]

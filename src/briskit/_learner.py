@@ -1,0 +1,54 @@
+"""The base of learners that take only numbers: reading their table, labels and targets."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from briskit._errors import InputError
+from briskit._table import Matrix, Schema, encode_labels, numeric_targets
+from briskit._table.quantities import learn_matrix, read_matrix, refuse_non_finite
+from briskit._table.targets import refuse_other_length, warn_of_a_column_vector
+from briskit._table_estimator import TableEstimator
+
+
+class NumericLearner(TableEstimator):
+    """Its matrices are finite float32 or float64: an array of any layout, perhaps the user's own, or canonical CSR.
+
+    An engine that would notice a gap or an infinity anyway saves a pass with `checked=False`, and calls
+    `refuse_non_finite` when it does.
+    """
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _learn_matrix(self, X: Any, checked: bool = True) -> tuple[Schema, Matrix]:
+        schema, matrix = learn_matrix(X, self._name)
+        if checked:
+            refuse_non_finite(matrix, schema, self._name)
+        return schema, matrix
+
+    def _matrix(self, X: Any, checked: bool = True) -> Matrix:
+        """`X` at prediction."""
+        matrix = read_matrix(X, self._fitted_schema(), self._name)
+        if checked:
+            refuse_non_finite(matrix, self._schema, self._name)
+        return matrix
+
+    def _read_classes(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of a single output: the sorted classes, and each label's index among them as int32."""
+        classes, codes = encode_labels(y, self._name)
+        return classes[0], self._only_output(y, codes, n_rows)
+
+    def _read_target(self, y: Any, n_rows: int) -> np.ndarray:
+        """A single output, as float64."""
+        return self._only_output(y, numeric_targets(y, self._name), n_rows)
+
+    def _only_output(self, y: Any, outputs: np.ndarray, n_rows: int) -> np.ndarray:
+        refuse_other_length(n_rows, len(outputs))
+        if outputs.shape[1] > 1:
+            raise InputError(f"y should be a 1d array, got shape {outputs.shape}: {self._name} has a single output.")
+        warn_of_a_column_vector(y, outputs)
+        return outputs[:, 0]
