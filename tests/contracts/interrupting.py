@@ -1,5 +1,6 @@
 """Pressing Ctrl-C in a test."""
 
+import os
 import signal
 import threading
 import time
@@ -9,9 +10,11 @@ import pytest
 
 import briskit
 
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
 
 @contextmanager
-def _ctrl_c_at(processor_time):
+def ctrl_c_at(processor_time):
     """The clock is the process's processor time, which a busy machine does not stretch."""
     left = threading.Event()
 
@@ -36,7 +39,7 @@ def assert_ctrl_c_ends(work, after=0.5):
     """`work` has its kernels compiled, and would take far more than `after` seconds of processor time."""
     threads = 2
     moment = time.process_time() + after
-    with briskit.threads(threads), pytest.raises(KeyboardInterrupt), _ctrl_c_at(moment):
+    with briskit.threads(threads), pytest.raises(KeyboardInterrupt), ctrl_c_at(moment):
         work()
     time.sleep(0.1)  # a kernel left running would show in the next check
     assert time.process_time() - moment < threads * 1.0

@@ -1,14 +1,13 @@
 """Contract 5: safe beside other threads and processes, and quick to stop."""
 
 import multiprocessing
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
 import pytest
 
-from tests.contracts.interrupting import assert_ctrl_c_ends
+from tests.contracts.interrupting import assert_ctrl_c_ends, posix_only
 from tests.contracts.subjects import (
     ESTIMATORS,
     NUMERIC,
@@ -21,8 +20,6 @@ from tests.contracts.subjects import (
     quick,
     target_for,
 )
-
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 
 def table_for(cls):

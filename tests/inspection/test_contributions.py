@@ -30,7 +30,7 @@ from briskit._engines.trees.state import HAS_MANY_LEVELS
 from briskit.ensemble import RandomForestClassifier, RandomForestRegressor
 from briskit.inspection import contributions
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from tests.contracts.test_good_neighbour import ctrl_c_at, posix_only
+from tests.contracts.interrupting import ctrl_c_at, posix_only
 from tests.inspection.twins import LIBRARIES, classes_of, flats, numbers, shapley_values
 
 

@@ -18,7 +18,11 @@ def pair(cls, **parameters):
 def settings(**choices):
     """Parametrises `parameters` over every combination."""
     grid = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
-    return pytest.mark.parametrize("parameters", grid, ids=lambda each: ",".join(map(repr, each.values())))
+    return pytest.mark.parametrize("parameters", grid, ids=lambda each: ",".join(map(_label, each.values())))
+
+
+def _label(value):
+    return getattr(value, "__name__", repr(value))  # without an address, which would differ between test workers
 
 
 def assert_alike(actual, expected, tolerance=1e-12):
