@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from briskit._runtime.lanes import STRIP, WIDTH, LanesType, emit_cast, emit_intrinsic, emit_mask, vector_of
+from briskit._runtime.lanes import PANEL, STRIP, WIDTH, LanesType, emit_cast, emit_intrinsic, emit_mask, vector_of
 from briskit._runtime.structs import address_in, primitive
 
 _BIT, _INT32, _INT64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
@@ -18,7 +18,7 @@ def _lanes_in(context: Any, builder: Any, kind: Any, span: Any, index: Any, widt
     return builder.bitcast(address, vector_of(context.get_data_type(kind.dtype), width).as_pointer())
 
 
-def _load_of(width: int) -> Any:
+def load_of(width: int) -> Any:
     def load(typing: Any, span: Any, index: Any) -> Any:
         """`span[index : index + width]`."""
 
@@ -30,7 +30,7 @@ def _load_of(width: int) -> Any:
     return primitive(load)
 
 
-load, load_strip = _load_of(WIDTH), _load_of(STRIP)
+load, load_panel, load_strip = load_of(WIDTH), load_of(PANEL), load_of(STRIP)
 
 
 @primitive
@@ -57,10 +57,17 @@ def store_where(typing: Any, span: Any, index: Any, value: Any, mask: Any) -> An
         first = builder.bitcast(builder.extract_value(items, 0), lanes.type.element.as_pointer())
         address = builder.bitcast(builder.gep(first, [start]), lanes.type.as_pointer())
         emit_intrinsic(
-            builder, "masked.store", ir.VoidType(), lanes, address, _INT32(1), emit_mask(builder, word), tail=".p0"
+            builder,
+            "masked.store",
+            ir.VoidType(),
+            lanes,
+            address,
+            _INT32(1),
+            emit_mask(builder, word, value.width),
+            tail=".p0",
         )
 
-    return types.void(span, types.int64, LanesType(span.dtype), types.int64), emit
+    return types.void(span, types.int64, LanesType(span.dtype, value.width), types.int64), emit
 
 
 def _shuffle(builder: Any, one: Any, other: Any, lanes: Sequence[int]) -> Any:

@@ -17,6 +17,7 @@ from numba.extending import lower_builtin, models, register_model
 from briskit._runtime.structs import primitive
 
 WIDTH = 8
+PANEL = 32  # float64 in a wider vector, for loops that would otherwise wait for each sum
 STRIP = 256  # bytes in a wider vector: several registers, whose chains of work overlap
 
 _BIT, _INT32, _INT64, _DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
@@ -70,7 +71,8 @@ def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
 
 def emit_intrinsic(builder: Any, name: str, result: Any, *args: Any, tail: str = "") -> Any:
     """Call an LLVM intrinsic, whose full name spells the type of its first vector, or else of its first argument."""
-    vectors = [f"v{WIDTH}{arg.type.element.intrinsic_name}" for arg in args if isinstance(arg.type, ir.VectorType)]
+    kinds = [arg.type for arg in args if isinstance(arg.type, ir.VectorType)]
+    vectors = [f"v{kind.count}{kind.element.intrinsic_name}" for kind in kinds]
     name = f"llvm.{name}.{vectors[0] if vectors else args[0].type.intrinsic_name}{tail}"
     kind = ir.FunctionType(result, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
@@ -121,7 +123,7 @@ for _definition in (
     _define_operator(*_definition)
 
 
-def _splat_of(dtype: Any, width: int = WIDTH) -> Any:
+def splat_of(dtype: Any, width: int = WIDTH) -> Any:
     def splat(typing: Any, value: Any) -> Any:
         return LanesType(dtype, width)(dtype), lambda context, builder, sig, args: emit_cast(
             context, builder, args[0], dtype, sig.return_type
@@ -130,12 +132,12 @@ def _splat_of(dtype: Any, width: int = WIDTH) -> Any:
     return primitive(splat)
 
 
-int32_lanes, int64_lanes, float_lanes = _splat_of(types.int32), _splat_of(types.int64), _splat_of(types.float64)
-strip_of = _splat_of(types.uint8, STRIP)
+int32_lanes, int64_lanes, float_lanes = splat_of(types.int32), splat_of(types.int64), splat_of(types.float64)
+strip_of, panel_of = splat_of(types.uint8, STRIP), splat_of(types.float64, PANEL)
 
 
-def emit_mask(builder: Any, word: Any) -> Any:
-    return builder.bitcast(builder.trunc(word, ir.IntType(WIDTH)), vector_of(_BIT))
+def emit_mask(builder: Any, word: Any, width: int = WIDTH) -> Any:
+    return builder.bitcast(builder.trunc(word, ir.IntType(width)), vector_of(_BIT, width))
 
 
 def _permuted(context: Any, builder: Any, lanes: Any, order: Any) -> Any:
@@ -189,7 +191,7 @@ def where(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
     if not isinstance(condition, LanesType):
         condition = types.boolean
     elif not isinstance(kind, LanesType):
-        kind = LanesType(kind)
+        kind = LanesType(kind, condition.width)
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         choices = (emit_cast(context, builder, args[i], sig.args[i], kind) for i in (1, 2))
@@ -238,14 +240,40 @@ total, union = _reduction("add", "fadd"), _reduction("or")
 def bits(typing: Any, mask: Any) -> Any:
     """An integer whose bit i is lane i of the mask."""
     return types.int64(mask), lambda context, builder, sig, args: builder.zext(
-        builder.bitcast(args[0], ir.IntType(WIDTH)), _INT64
+        builder.bitcast(args[0], ir.IntType(mask.width)), _INT64
     )
 
 
+def _mask_of(width: int) -> Any:
+    def mask(typing: Any, word: Any) -> Any:
+        return LanesType(types.boolean, width)(types.int64), lambda context, builder, sig, args: emit_mask(
+            builder, args[0], width
+        )
+
+    return primitive(mask)
+
+
+# The inverse of `bits`.
+mask_of, panel_mask_of = _mask_of(WIDTH), _mask_of(PANEL)
+
+
+def _float_function(name: str) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        operands = _operands(context, builder, sig.args, args)
+        return emit_intrinsic(builder, name, operands[0].type, *operands)
+
+    return emit
+
+
 @primitive
-def mask_of(typing: Any, word: Any) -> Any:
-    """The inverse of `bits`."""
-    return LanesType(types.boolean)(types.int64), lambda context, builder, sig, args: emit_mask(builder, args[0])
+def fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, rounded once where the processor can."""
+    return _common(a, b, c)(a, b, c), _float_function("fmuladd")
+
+
+@primitive
+def absolute(typing: Any, floats: Any) -> Any:
+    return floats(floats), _float_function("fabs")
 
 
 @primitive
@@ -350,7 +378,7 @@ def log(typing: Any, lanes: Any) -> Any:
     """
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        words, floats = vector_of(_INT64), vector_of(_DOUBLE)
+        words, floats = vector_of(_INT64, lanes.width), args[0].type
         pattern = builder.bitcast(args[0], words)
         power = builder.ashr(builder.sub(pattern, words(0x3FE6A09E667F3BCD)), words(52))  # the bits of sqrt(1/2)
         m = builder.bitcast(builder.sub(pattern, builder.shl(power, words(52))), floats)
@@ -358,7 +386,7 @@ def log(typing: Any, lanes: Any) -> Any:
         square, series = builder.fmul(ratio, ratio), floats(2 / 19)
         for odd in range(17, 0, -2):
             series = emit_intrinsic(builder, "fmuladd", floats, series, square, floats(2 / odd))
-        k = builder.sitofp(builder.trunc(power, vector_of(_INT32)), floats)
+        k = builder.sitofp(builder.trunc(power, vector_of(_INT32, lanes.width)), floats)
         return emit_intrinsic(builder, "fmuladd", floats, k, floats(0.6931471805599453), builder.fmul(series, ratio))
 
     return lanes(lanes), emit
@@ -372,7 +400,7 @@ def exp(typing: Any, lanes: Any) -> Any:
     """
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        words, floats = vector_of(_INT64), vector_of(_DOUBLE)
+        words, floats = vector_of(_INT64, lanes.width), args[0].type
 
         def fused(a: Any, b: Any, c: Any) -> Any:
             return emit_intrinsic(builder, "fmuladd", floats, a, b, c)

@@ -1,0 +1,1 @@
+"""Exact distances between rows, and searches for the nearest."""
