@@ -12,7 +12,7 @@ from briskit._table.column import Column, Kind
 from briskit._table.parsing import encode_cells
 from briskit._table.schema import FLOATS, Matrix, Schema, learn_names
 from briskit._table.settling import settle_number
-from briskit._table.tables import Table, dense_table, is_sparse
+from briskit._table.tables import Table, as_frame, dense_table, is_sparse
 from briskit._table.values import CellTypeError
 
 
@@ -66,11 +66,37 @@ def read_matrix(X: Any, schema: Schema, owner: str) -> Matrix:
     return read_sparse(X, schema, "csr", owner) if is_sparse(X) else read_numbers(X, schema, owner).as_floats()
 
 
+def learn_in_place(X: Any, owner: str) -> tuple[Schema, Matrix]:
+    """`learn_matrix`, except that a long frame stays `Numbers`, with all its columns of one float type."""
+    if not _is_long_frame(X):
+        return learn_matrix(X, owner)
+    schema, numbers = learn_numbers(X, owner)
+    return schema, _of_floats(numbers)
+
+
+def read_in_place(X: Any, schema: Schema, owner: str) -> Matrix:
+    """`learn_in_place`, at prediction."""
+    return _of_floats(read_numbers(X, schema, owner)) if _is_long_frame(X) else read_matrix(X, schema, owner)
+
+
+def _is_long_frame(X: Any) -> bool:
+    return (frame := as_frame(X)) is not None and frame.shape[0] >= VERY_LONG
+
+
+def _of_floats(numbers: Numbers) -> Matrix:
+    if numbers.is_whole:
+        return numbers.as_floats()
+    dtype = float_type(numbers.dtype)
+    return Numbers(numbers.each_column(lambda at: np.ascontiguousarray(numbers.blocks[at], dtype)), numbers.infinite)
+
+
 def _is_matrix(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS and X.size > 0
 
 
 def refuse_non_finite(matrix: Matrix, schema: Schema, owner: str, takes_gaps: bool = False) -> None:
+    if isinstance(matrix, Numbers):
+        matrix = matrix.as_floats()
     is_dense = isinstance(matrix, np.ndarray)
     cells = matrix if is_dense else matrix.data[:, None]
     if are_finite(cells):

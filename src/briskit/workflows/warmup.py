@@ -5,6 +5,7 @@ from tempfile import TemporaryFile
 
 from briskit._engines.boosting import warmup as boosting
 from briskit._engines.columns import warmup as columns
+from briskit._engines.moments import warmup as moments
 from briskit._engines.text import warmup as text
 from briskit._engines.trees import warmup as trees
 from briskit._errors import InputError
@@ -22,6 +23,7 @@ def warm_up() -> Path:
             f"Cannot keep compiled kernels: {error}. Set BRISKIT_CACHE_DIR to a folder of your own."
         ) from None
     steps = trees.compilations() + text.compilations() + columns.compilations() + boosting.compilations()
+    steps += moments.compilations()
     for done, step in enumerate(steps, start=1):
         step()
         report_progress("Compiling", done, len(steps))

@@ -1,0 +1,161 @@
+"""Weighted means and centred cross-products of columns, in one pass, which merge across chunks of rows."""
+
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from briskit._engines.columns.numbers import Numbers, row_ranges
+from briskit._engines.moments import entries
+from briskit._engines.moments.operands import DEPTH, STRIP, Dense, Operand, down, pack
+from briskit._engines.moments.products import NotFiniteError, product
+from briskit._runtime.jit import kernel
+from briskit._runtime.lane_memory import load, store
+from briskit._runtime.lanes import WIDTH, float_lanes
+from briskit._runtime.structs import Floats, entry, size
+
+_MOST_CANCELLATION = 64  # of a sum of squares, in moving it from the guessed origin to the mean
+_CELLS_OF_DENSE_CHUNK = 1 << 21
+
+
+class CrossProducts(NamedTuple):
+    """Of some rows' columns, the targets coming last. A constant column's `scatter` is exactly zero."""
+
+    weight: float
+    mean: np.ndarray
+    scatter: np.ndarray  # the sum of weight x (row - mean)'(row - mean)
+
+    def merged(self, other: "CrossProducts") -> "CrossProducts":
+        """Those of both sets of rows (Chan, Golub and LeVeque, 1979)."""
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight, step = self.weight + other.weight, other.mean - self.mean
+        scatter = np.outer(step, step)
+        scatter *= self.weight * (other.weight / weight)
+        scatter += self.scatter
+        scatter += other.scatter
+        return CrossProducts(weight, self.mean + step * (other.weight / weight), scatter)
+
+    def about_zero(self) -> np.ndarray:
+        """The products without centring, for a model that has no intercept."""
+        return self.scatter + self.weight * np.outer(self.mean, self.mean)
+
+
+def cross_products(
+    matrix: Any, targets: np.ndarray | None = None, weights: np.ndarray | None = None, rows: np.ndarray | None = None
+) -> CrossProducts:
+    """Of a dense table or canonical CSR matrix, with `targets` (rows, outputs) as further columns.
+
+    `rows` are the positions, from 0 up, of the only rows that count; `targets` and `weights` still have all rows.
+    Raises `NotFiniteError` on a gap, an infinity or an overflow.
+    """
+    if rows is not None:
+        targets, weights = (None if each is None else each[rows] for each in (targets, weights))
+    n_rows = matrix.shape[0] if rows is None else len(rows)
+    targets = np.empty((n_rows, 0)) if targets is None else np.ascontiguousarray(targets, np.float64)
+    if not n_rows or (weights is not None and not weights.any()):
+        width = matrix.shape[1] + targets.shape[1]
+        return CrossProducts(0.0, np.zeros(width), np.zeros((width, width)))
+    if sparse.issparse(matrix):
+        return _of_sparse(matrix if rows is None else matrix[rows], targets, weights)
+
+    side = _weighed(matrix, targets, weights, rows)
+    width = side.n_lanes - 1
+    found = np.empty(width), np.empty((width, width))
+    raw = product(side)
+    if not entry(_move_to_mean)(raw, side.lane_origins, *found):
+        side.lane_origins[:width] = found[0]
+        entry(_move_to_mean)(product(side), side.lane_origins, *found)
+    return CrossProducts(float(n_rows if weights is None else weights.sum()), *found)
+
+
+def column_means(matrix: Any, weights: np.ndarray | None = None, rows: np.ndarray | None = None) -> np.ndarray:
+    """Of what `cross_products` takes, at the speed of memory. A dense constant column's is exact."""
+    if rows is not None and weights is not None:
+        weights = weights[rows]
+    n_rows, n_columns = matrix.shape[0] if rows is None else len(rows), matrix.shape[1]
+    roots = np.ones((n_rows, 1)) if weights is None else np.sqrt(weights)[:, None]
+    total = n_rows if weights is None else weights.sum()
+    if sparse.issparse(matrix):
+        return entries.transposed_times(matrix if rows is None else matrix[rows], roots * roots)[:, 0] / total
+    side = _weighed(matrix, np.empty((n_rows, 0)), weights, rows)
+    return side.lane_origins[:n_columns] + product(side, down(roots))[:n_columns, 0] / total
+
+
+def row_slice(matrix: Any, rows: slice) -> Any:
+    """A view, unless the matrix is sparse."""
+    if rows.stop - rows.start == matrix.shape[0]:
+        return matrix
+    return matrix.rows(rows) if isinstance(matrix, Numbers) else matrix[rows]
+
+
+def _weighed(table: Dense, targets: np.ndarray, weights: np.ndarray | None, rows: np.ndarray | None) -> Operand:
+    """The table, the targets and a lane of ones, less a guess at the means and times the roots of the weights."""
+    side = down(table, rows=rows)
+    if targets.size:
+        side.extras, side.n_extras = targets, targets.shape[1]
+    side.n_lanes += targets.shape[1] + 1
+    n_strips = -(-side.n_lanes // WIDTH)
+    origins, heaviest = np.empty(n_strips * WIDTH), 0 if weights is None else int(weights.argmax())
+    by_row = origins[:0] if weights is None else np.ascontiguousarray(weights[heaviest : heaviest + DEPTH])
+    entry(_guess_means)(side, heaviest, by_row, np.empty(STRIP), origins)
+    side.lane_origins = origins
+    if weights is not None:
+        side.step_scales = np.sqrt(weights)
+    return side
+
+
+def _of_sparse(matrix: Any, targets: np.ndarray, weights: np.ndarray | None) -> CrossProducts:
+    n_rows, n_columns = matrix.shape
+    if 16 * np.square(np.diff(matrix.indptr), dtype=np.float64).mean() > n_columns**2:  # dense chunks are faster
+        chunks = (
+            cross_products(matrix[rows].toarray(), targets[rows], None if weights is None else weights[rows])
+            for rows in row_ranges(n_rows, n_columns, _CELLS_OF_DENSE_CHUNK)
+        )
+        return reduce(CrossProducts.merged, chunks)
+
+    centred = entries.Centred.of(matrix, weights)
+    weight = float(n_rows if weights is None else weights.sum())
+    scatter = np.empty((n_columns + targets.shape[1],) * 2)
+    scatter[:n_columns, :n_columns] = entries.products(centred.matrix, weights)
+    scatter[:n_columns, :n_columns] -= weight * np.outer(centred.rest, centred.rest)
+    mean = centred.mean
+    if targets.size:
+        of_targets = cross_products(targets, weights=weights)
+        weighed = (targets - of_targets.mean) * (1.0 if weights is None else weights[:, None])
+        scatter[:n_columns, n_columns:] = centred.transposed_times(weighed)
+        scatter[n_columns:, :n_columns] = scatter[:n_columns, n_columns:].T
+        scatter[n_columns:, n_columns:], mean = of_targets.scatter, np.append(mean, of_targets.mean)
+    if not np.isfinite(scatter.diagonal()).all():
+        raise NotFiniteError
+    return CrossProducts(weight, mean, scatter)
+
+
+@kernel
+def _guess_means(side: Operand, first: int, weights: Floats, strip: Floats, origins: Floats) -> None:
+    """The means of one block, as distances from its first row, which must have weight. The ones get an origin of 0."""
+    n_steps = min(DEPTH, side.n_steps - first)
+    for lane in range(0, side.n_lanes, WIDTH):
+        pack(side, first, n_steps, lane, min(WIDTH, side.n_lanes - lane), strip)
+        sums, total = float_lanes(0.0), 0.0
+        for step in range(n_steps):
+            weight = weights[step] if size(weights) else 1.0
+            sums += (load(strip, step * WIDTH) - load(strip, 0)) * weight
+            total += weight
+        store(origins, lane, load(strip, 0) + sums / total)
+    origins[side.n_lanes - 1] = 0.0
+
+
+@kernel
+def _move_to_mean(raw: Floats, origins: Floats, mean: Floats, scatter: Floats) -> bool:
+    """`raw` are the products about `origins`, the last with the ones. False if the origins were too far off."""
+    width, is_accurate = size(mean), True
+    sums, weight = width * (width + 1), raw[size(raw) - 1]
+    root = weight**-0.5
+    for i in range(width):
+        mean[i] = origins[i] + raw[sums + i] / weight
+        for j in range(width):
+            scatter[i * width + j] = raw[i * (width + 1) + j] - (raw[sums + i] * root) * (raw[sums + j] * root)
+        is_accurate &= scatter[i * width + i] * _MOST_CANCELLATION >= raw[i * (width + 2)]
+    return is_accurate
