@@ -1,10 +1,11 @@
 """What is measured: a module for each family, with a line for each workload."""
 
-from benchmarks.sections import boosting, linear, preparing, trees
+from benchmarks.sections import bayes, boosting, linear, preparing, trees
 
 SECTIONS = [
     *trees.SECTIONS,
     *boosting.SECTIONS,
     *preparing.SECTIONS,
     *linear.SECTIONS,
+    *bayes.SECTIONS,
 ]

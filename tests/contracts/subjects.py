@@ -6,6 +6,7 @@ from importlib import import_module
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 import briskit
@@ -72,7 +73,12 @@ def target_for(cls, signal):
 def numbers(cls, rows=120):
     draw = np.random.default_rng(0)
     X = draw.normal(size=(rows, 6))
-    return X, target_for(cls, X[:, 0] - X[:, 1] * X[:, 2] + draw.normal(0, 0.3, rows))
+    y = target_for(cls, X[:, 0] - X[:, 1] * X[:, 2] + draw.normal(0, 0.3, rows))
+    return (as_counts(X) if get_tags(cls()).input_tags.positive_only else X), y
+
+
+def as_counts(values):
+    return (values + 1.5).round().clip(0)
 
 
 def mixed(cls, rows=150):
@@ -92,6 +98,8 @@ def mixed(cls, rows=150):
     effect = np.array([6, 0, 9, 3])[town]
     if cls in NUMERIC:
         columns["town"] = effect.tolist()
+        if get_tags(cls()).input_tags.positive_only:
+            columns["size"] = as_counts(size).tolist()
     else:
         for name in ("size", "town", "rooms"):
             for row in draw.choice(rows, 8):

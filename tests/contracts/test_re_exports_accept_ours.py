@@ -52,4 +52,5 @@ def test_inspection_finds_the_column_that_matters(cls):
     model = quick(cls).fit(X, y)
     assert inspection.permutation_importance(model, X, y, random_state=0).importances_mean.argmax() == 0
     curves = inspection.partial_dependence(model, X, [0], grid_resolution=3)["average"]
-    assert np.all(np.diff(curves[-1]) > 0)
+    rises = np.diff(curves[-1][[0, -1]] if cls.__name__ == "BernoulliNB" else curves[-1])  # it sees only two values
+    assert np.all(rises > 0)

@@ -207,7 +207,7 @@ def learn_schema(
     mask, positions or names, are categories even if they hold numbers, of which the negative ones are gaps.
     """
     if is_sparse(X):
-        if _stated_categories(categorical, X.shape[-1], None):
+        if stated_categories(categorical, X.shape[-1], None):
             raise InputError("A sparse matrix cannot hold categories. Drop categorical_features, or make X dense.")
         schema = Schema(int(X.shape[-1]), "position", takes_infinity)
         return schema, schema.encode_sparse(X, "csc", owner)
@@ -215,7 +215,7 @@ def learn_schema(
     refuse_empty(table.shape, owner)
     match = _way_to_match(table)
     numbers = table.as_numbers() if type(table) is Table else table.numbers()
-    stated = _stated_categories(categorical, table.shape[1], table.names if table.has_names else None)
+    stated = stated_categories(categorical, table.shape[1], table.names if table.has_names else None)
     if numbers is not None and not stated:
         columns = table.shape[1] if match == "position" else [Column(name, Kind.NUMBER) for name in table.names]
         schema = Schema(columns, match, takes_infinity)
@@ -248,7 +248,7 @@ def _way_to_match(table: Table) -> str:
     return "name" if table.has_names else "label"
 
 
-def _stated_categories(categorical: Any, n_columns: int, names: list[str] | None) -> set[int]:
+def stated_categories(categorical: Any, n_columns: int, names: list[str] | None) -> set[int]:
     """The positions of the columns that scikit-learn's `categorical_features` lists."""
     listed = np.asarray(() if categorical is None else categorical)
     if not listed.size:

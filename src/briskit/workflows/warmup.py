@@ -3,6 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from briskit._engines.bayes import warmup as bayes
 from briskit._engines.boosting import warmup as boosting
 from briskit._engines.columns import warmup as columns
 from briskit._engines.moments import warmup as moments
@@ -24,6 +25,7 @@ def warm_up() -> Path:
         ) from None
     steps = trees.compilations() + text.compilations() + columns.compilations() + boosting.compilations()
     steps += moments.compilations()
+    steps += bayes.compilations()
     for done, step in enumerate(steps, start=1):
         step()
         report_progress("Compiling", done, len(steps))

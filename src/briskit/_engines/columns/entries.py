@@ -12,11 +12,19 @@ from briskit._runtime.structs import Floats, Int32s, Int64s, entry, size
 _MOST_PARTS = 8
 
 
-def row_parts(matrix: Any) -> list[slice]:
-    """Ranges of a CSR matrix's rows to share out, few enough that each can keep a figure for every column."""
+def row_parts(matrix: Any, n_figures: int = 8) -> list[slice]:
+    """Ranges of a CSR matrix's rows to share out, few enough that each can keep `n_figures` for every column."""
     n_rows, n_columns = matrix.shape
-    n_parts = min(_MOST_PARTS, 1 + matrix.nnz // (32 * max(LONG, n_columns)))
+    n_parts = min(_MOST_PARTS, 1 + matrix.nnz // max(32 * LONG, 4 * n_figures * n_columns))
     return row_ranges(n_rows, 1, -(-n_rows // n_parts))
+
+
+def repeats_cells(matrix: Any) -> bool:
+    """Whether a CSR matrix, whose rows need not be sorted, stores some cell twice."""
+    if matrix.has_canonical_format:
+        return False
+    starts, columns = matrix.indptr.astype(np.int64), np.ascontiguousarray(matrix.indices, np.int32)
+    return entry(_repeats)(starts, columns, np.zeros(matrix.shape[1], np.int32))
 
 
 def scale_entries(matrix: Any, factors: np.ndarray, *, in_place: bool) -> Any:
@@ -77,6 +85,16 @@ def _count_before(entries: Int64s, starts: Int64s, counts: Int64s) -> None:
         line += not is_before
     for rest in range(line, size(starts)):
         counts[rest] = count
+
+
+@kernel
+def _repeats(starts: Int64s, columns: Int32s, last_rows: Int32s) -> bool:
+    repeats = False
+    for row in range(1, size(starts)):
+        for at in range(starts[row - 1], starts[row]):
+            repeats |= last_rows[columns[at]] == row
+            last_rows[columns[at]] = row
+    return repeats
 
 
 @kernel

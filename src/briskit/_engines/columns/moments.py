@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskit._engines.columns.blocks import add_up_blocks
 from briskit._engines.columns.entries import row_parts
 from briskit._engines.columns.numbers import LONG, Numbers, in_parallel
 from briskit._runtime.jit import inlined, kernel
@@ -22,15 +23,18 @@ _UNWEIGHTED = np.empty(0)
 
 
 class Moments(NamedTuple):
-    """By column. Without weight, mean and variance are NaN."""
+    """By column, or by group and column. Without weight, mean and variance are NaN."""
 
     weight: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
 
     def merged(self, other: "Moments") -> "Moments":
-        weight, mean, variance = np.stack([self, other], axis=1)
-        return _merge(weight, mean, np.zeros_like(mean), variance * weight)
+        return Moments(*np.stack([self, other], axis=1)).pooled()
+
+    def pooled(self) -> "Moments":
+        """Of all groups together."""
+        return _merge(self.weight, self.mean, 0.0, self.variance * self.weight)
 
 
 def column_moments(numbers: Numbers, weights: np.ndarray | None = None) -> Moments:
@@ -42,6 +46,18 @@ def column_moments(numbers: Numbers, weights: np.ndarray | None = None) -> Momen
     if not np.isfinite(moments.mean[moments.weight > 0]).all():
         numbers.refuse_infinity()
     return moments
+
+
+def group_moments(
+    matrix: np.ndarray, groups: np.ndarray, n_groups: int, weights: np.ndarray | None = None
+) -> tuple[Moments, bool]:
+    """By group and column, given each row's group as int32; and whether every cell is finite."""
+
+    def add(cells: np.ndarray, rows: slice, sums: np.ndarray) -> bool:
+        return entry(_add_to_groups)(cells, groups[rows], _UNWEIGHTED if weights is None else weights[rows], *sums)
+
+    parts, is_finite = add_up_blocks(matrix, (4, n_groups, matrix.shape[1]), add)
+    return _merge(*parts.swapaxes(0, 1)), is_finite
 
 
 def column_extremes(numbers: Numbers) -> tuple[np.ndarray, np.ndarray]:
@@ -94,11 +110,11 @@ def _accumulate(
     return found.reshape(len(starts), -1, n_columns)
 
 
-def _merge(weights: np.ndarray, origins: np.ndarray, offsets: np.ndarray, squares: np.ndarray) -> Moments:
+def _merge(weights: np.ndarray, origins: np.ndarray, offsets: Any, squares: np.ndarray) -> Moments:
     """Chan's rule over the first axis. A part's mean is origin plus offset, kept apart so that no digit is lost."""
     counts = weights > 0
     weight = weights.sum(axis=0)
-    origin = origins[weights.argmax(axis=0), np.arange(len(weight))]
+    origin = origins[weights.argmax(axis=0), *np.indices(weight.shape, sparse=True)]
     with np.errstate(all="ignore"):
         means = np.where(counts, origins - origin + offsets, 0)
         mean = (weights * means).sum(axis=0) / weight
@@ -132,6 +148,20 @@ def _add_to_moments(
         else:
             for at in range(length):
                 _add(cells[start + at], 1.0, at, weights, origins, offsets, squares)
+
+
+@kernel
+def _add_to_groups(
+    cells: Floats, groups: Int32s, by_row: Floats, weights: Floats, origins: Floats, offsets: Floats, squares: Floats
+) -> bool:
+    n_columns, n_faults = size(cells) // size(groups), 0
+    for row in range(size(groups)):
+        values, first = tail(cells, row * n_columns), groups[row] * n_columns
+        weight = by_row[row] if size(by_row) else 1.0
+        for column in range(n_columns):
+            n_faults += values[column] * 0 != 0
+            _add(values[column], weight, first + column, weights, origins, offsets, squares)
+    return n_faults == 0
 
 
 @kernel

@@ -9,8 +9,8 @@ from briskit._runtime.structs import entry
 
 _KERNELS = (
     *(bins._look_up, cellwise._change_doubles, cellwise._change_singles, groups._add_values, groups._count_labels),
-    *(entries._count_before, entries._move),
-    *(hashing._number, moments._add_entries, moments._add_to_moments, moments._widen),
+    *(entries._count_before, entries._move, entries._repeats),
+    *(hashing._number, moments._add_entries, moments._add_to_groups, moments._add_to_moments, moments._widen),
     *(products._multiply_entries, products._multiply_rows, spreading._close_ranks),
 )
 
