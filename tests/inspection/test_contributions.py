@@ -28,6 +28,7 @@ from briskit import AutoClassifier, AutoRegressor, InputError, ensemble
 from briskit._engines.trees import shapley
 from briskit._engines.trees.state import HAS_MANY_LEVELS
 from briskit.ensemble import RandomForestClassifier, RandomForestRegressor
+from briskit.feature_extraction.text import TfidfVectorizer
 from briskit.inspection import contributions
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from tests.contracts.interrupting import ctrl_c_at, posix_only
@@ -242,6 +243,14 @@ def test_a_pipeline_credits_the_column_that_its_own_were_made_from(members, matt
     assert why.columns == list(X.columns)
     assert why.columns[np.abs(why.values).sum(axis=(0, 2)).argmax()] == matters
     assert_close(total(why), model.predict_proba(X))
+
+
+def test_a_member_with_one_column_is_traced_whatever_it_does():
+    X = pl.DataFrame({"size": [1, 2] * 10, "spare": range(20), "note": ["too damp", "too damp", "dry", "dry"] * 5})
+    y = X["size"] + 10 * (X["note"] == "dry").cast(int)
+    prepare = ColumnTransformer([("words", TfidfVectorizer(), "note"), ("size", pre.PolynomialFeatures(), ["size"])])
+    why = contributions(make_pipeline(prepare, DecisionTreeRegressor()).fit(X, y), X)
+    assert_close(why.values, np.column_stack([X["size"] - 1.5, np.zeros(20), y - X["size"] - 5]))
 
 
 def test_scaling_and_selecting_columns_changes_no_value():

@@ -8,10 +8,11 @@ import numpy as np
 from briskit._engines.columns.numbers import LONG, VERY_LONG, Numbers, are_finite, float_type
 from briskit._errors import InputError
 from briskit._table.cells import Cells
-from briskit._table.column import Column, Kind
+from briskit._table.column import Column
 from briskit._table.parsing import encode_cells
 from briskit._table.schema import FLOATS, Matrix, Schema, learn_names
 from briskit._table.settling import settle_number
+from briskit._table.survey import Survey
 from briskit._table.tables import Table, as_frame, dense_table, is_sparse
 from briskit._table.values import CellTypeError
 
@@ -27,8 +28,8 @@ def learn_numbers(X: Any, owner: str, only: Sequence[int] | None = None) -> tupl
     for position, each in cells.items():
         if each.typed is None:
             columns[position] = settle_number(each)
-        elif each.typed.dtype.kind == "M":
-            columns[position] = Column(each.name, Kind.DATE)
+        elif each.typed.dtype.kind in "bmM":  # so that the same cells can be read from a file
+            columns[position] = Survey(each).by_type() or columns[position]
     schema = Schema(columns, schema.match)
     return schema, _by_columns(cells, schema, owner)
 

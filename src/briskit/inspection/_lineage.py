@@ -56,10 +56,7 @@ def _sources(step: Any) -> NDArray[np.intp]:
             members = [member for _, member in step.transformer_list if member != "drop"]
             return np.concatenate([inputs if member == "passthrough" else _sources(member) for member in members])
         case ColumnTransformer():
-            members = [
-                (member, _chosen(step, columns)) for _, member, columns in step.transformers_ if member != "drop"
-            ]
-            return np.concatenate([chosen[_sources(member)] for member, chosen in members if len(chosen)])
+            return np.concatenate([_sources_of_member(step, *member) for member in step.transformers_])
         case ours.TableEncoder():
             return step.sources_
         case SelectorMixin():
@@ -82,7 +79,15 @@ def _sources(step: Any) -> NDArray[np.intp]:
     raise _refusal(step)
 
 
-def _chosen(transformer: ColumnTransformer, columns: Any) -> NDArray[np.intp]:
+def _sources_of_member(transformer: ColumnTransformer, name: str, member: Any, columns: Any) -> NDArray[np.intp]:
+    """A member that gets one column, as a vectorizer does, has nothing to mix it with."""
+    chosen, made = chosen_positions(transformer, columns), transformer.output_indices_[name]
+    if len(chosen) == 1 or made.start == made.stop:
+        return chosen.repeat(made.stop - made.start)
+    return chosen[_sources(member)]
+
+
+def chosen_positions(transformer: ColumnTransformer, columns: Any) -> NDArray[np.intp]:
     """The positions that a name, number, slice, mask or list stands for."""
     inputs = np.arange(transformer.n_features_in_)
     positions = {name: position for position, name in enumerate(getattr(transformer, "feature_names_in_", ()))}

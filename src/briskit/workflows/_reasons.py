@@ -9,7 +9,7 @@ import polars as pl
 from briskit._table.cells import unnamed
 from briskit._table.values import spell
 from briskit.inspection import Contributions, contributions
-from briskit.workflows.files import in_training_case, input_names
+from briskit.workflows.files import as_in_training, input_names
 
 N_REASONS = 3
 
@@ -19,7 +19,7 @@ _ROUNDING_NOISE = 1e-12  # of a row's largest effect
 
 def reason_columns(model: Any, batch: pl.DataFrame, answers: np.ndarray) -> dict[str, pl.Series]:
     """For each reason its column and value, as the file spells them, and its effect; null where there are fewer."""
-    table = in_training_case(batch, input_names(model))
+    table = as_in_training(model, batch)
     why, effects = _effects(model, table, answers)
     sizes, rows = np.abs(effects), np.arange(len(effects))
     noise = _ROUNDING_NOISE * sizes.max(axis=1)

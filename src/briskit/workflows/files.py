@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from briskit._errors import InputError, nearest_names
@@ -104,10 +105,20 @@ def input_names(model: Any) -> list[str]:
     return [str(name) for name in getattr(model, "feature_names_in_", ())]
 
 
+def as_in_training(model: Any, batch: pl.DataFrame) -> pl.DataFrame:
+    """The batch with the names that the model knows and, where a pipeline's steps do not read text, its values."""
+    batch = in_training_case(batch, input_names(model))
+    if not isinstance(model, Pipeline):
+        return batch
+    from briskit.workflows._retyping import retyped  # other models do not pay for its imports
+
+    return retyped(model, batch, input_names(model) or batch.columns)
+
+
 def answer_batch(model: Any, batch: pl.DataFrame, first_row: int) -> np.ndarray:
     """A number for each row, or a probability for each row and class."""
-    batch = in_training_case(batch, input_names(model))
     try:
+        batch = as_in_training(model, batch)
         return np.asarray(model.predict_proba(batch) if is_classifier(model) else model.predict(batch))
     except ValueError as error:
         if first_row and isinstance(model, AutoModel):
