@@ -189,7 +189,11 @@ def test_the_short_cut_for_long_columns_of_amounts_changes_nothing(monkeypatch, 
 
 
 @pytest.mark.parametrize(
-    "text", ["1999-12-31T23:59:59.5", "1066-10-14 09:00:00.000001", "2023-02-29 00:00:00", "2024-01-01 24:00:00", "n/a"]
+    "text",
+    [
+        *("1999-12-31T23:59:59.5", "1999-12-31T23:59:59Z", "1066-10-14 09:00:00.000001"),
+        *("2023-02-29 00:00:00", "2024-01-01 24:00:00", "n/a"),
+    ],
 )
 def test_the_short_cut_for_timestamps_changes_nothing(text):
     table = {"x": ["2024-01-31 14:30:00"] * 300 + [text]}

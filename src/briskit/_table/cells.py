@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _HEAD = 100  # a test on this many cells turns most columns away before the whole is scanned
 _SHORT = 1000  # up to this many rows, Python's dict beats the fixed cost of a frame library's calls
 _SLOT_BITS = 16
-_ISO_MOMENT = re.compile(r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?$")
+_ISO_MOMENT = re.compile(r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[ T][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?Z?$")
 
 
 class Distinct(NamedTuple):
@@ -134,7 +134,8 @@ class Cells:
         """A short cut past `distinct` for text that holds only timestamps like 2024-01-31 14:30:00 and gaps."""
         if (text := self._all_like(_ISO_MOMENT)) is None:
             return None
-        moments = text.str.replace("T", " ", literal=True).str.to_datetime("%F %T%.f", time_unit="us", strict=False)
+        plain = text.str.replace("T", " ", literal=True).str.strip_suffix("Z")
+        moments = plain.str.to_datetime("%F %T%.f", time_unit="us", strict=False)
         return moments.to_numpy() if moments.count() == text.count() else None
 
     def _all_like(self, pattern: re.Pattern[str]) -> pl.Series | None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from decimal import Decimal
@@ -60,7 +61,7 @@ class Column:
         if self.kind is Kind.DATE:
             return math.nan if (moment := self.microseconds(value)) is None else moment / 1e6
         if self.kind is Kind.TEXT:
-            return math.nan if (text := spell(value)) in TEXT_GAPS else len(text)
+            return math.nan if (text := spell(value)) in TEXT_GAPS else len(unicodedata.normalize("NFC", text))
         if type(value) in (float, int) and self.by_code:
             return self.by_code.get(value, math.nan)
         return math.nan if (index := self.find_level(spell(value))) is None else index

@@ -111,8 +111,10 @@ def _parse(cells: Cells, column: Column, first_row: int) -> pl.Series:
 
 
 def read_texts(cells: Cells) -> pl.Series:
-    """A column of free text, in which a gap is the empty text."""
+    """A column of free text, in which a gap is the empty text and an accent has one encoding."""
     texts = _spellings(cells).fill_null("")
+    beyond_ascii = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()  # normalizing is slow
+    texts = texts.scatter(beyond_ascii, texts.gather(beyond_ascii).str.normalize("NFC"))
     return texts.set(texts.is_in(list(TEXT_GAPS)), "")
 
 

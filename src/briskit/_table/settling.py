@@ -284,9 +284,10 @@ def _numbers_identify_rows(survey: Survey) -> bool:
     """Distinct whole numbers may well be years or prices, so the name has to say so too."""
     if not is_identifier_name(survey.name) or survey.cells.has_float_type:
         return False
-    if survey.cells.is_long and (numbers := _whole_numbers(survey.cells)) is not None:
+    if (numbers := _whole_numbers(survey.cells)) is not None:
         ordered = np.sort(numbers)
-        return bool(ordered[0] >= 0 and 1 + np.count_nonzero(np.diff(ordered)) >= _NEAR_UNIQUE * len(ordered))
+        n_distinct = 1 + np.count_nonzero(np.diff(ordered))
+        return bool(n_distinct >= max(2, _NEAR_UNIQUE * len(ordered)) and ordered[0] >= 0)
     return all(spelling.removesuffix(".0").isdigit() for spelling in survey.spellings) and _is_near_unique(survey)
 
 
