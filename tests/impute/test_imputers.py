@@ -139,3 +139,11 @@ def test_functions_text_and_flags_come_back_from_a_model_file(model, X, tmp_path
 
 def test_categories_that_are_numbers_stay_numbers():
     compare(SimpleImputer, {"strategy": "most_frequent"}, pd.DataFrame({"rooms": pd.Categorical([1, None, 2, 2])}))
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame.copy, pl.from_pandas])
+@pytest.mark.parametrize(("strategy", "fill"), [("constant", 0), ("most_frequent", 1)])
+def test_booleans_with_gaps_are_filled_as_numbers(convert, strategy, fill):
+    X = convert(pd.DataFrame({"paid": pd.array([True, None, True, False], "boolean"), "rent": 0.5}))
+    filled = SimpleImputer(strategy=strategy).fit_transform(X)
+    assert filled.dtype == np.float64 and filled[:, 0].tolist() == [1, fill, 1, 0]

@@ -47,6 +47,8 @@ def holds_numbers(table: Table, positions: Sequence[int]) -> bool:
 
 
 def _is_of_numbers(cells: Cells) -> bool:
+    if str(cells.source.dtype).lower() == "boolean":  # with gaps, these make no array
+        return True
     values = observe(cells).values if cells.is_categorical and isinstance(cells, PandasCells) else held_array(cells)
     return values is not None and values.dtype.kind in "biuf"
 
