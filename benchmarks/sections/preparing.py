@@ -7,11 +7,7 @@ from sklearn.model_selection import KFold
 from benchmarks import samples
 from benchmarks.samples import Sample
 from benchmarks.trial import Measure
-from benchmarks.workloads import (
-    SKLEARN,
-    Section,
-    Workload,
-)
+from benchmarks.workloads import SKLEARN, Section, Workload
 
 NUMBERS = Sample("1Mx20-numbers", 1_000_000, samples.numbers, (20,))
 NUMBERS_FRAME = Sample("1Mx20-numbers-pandas", 1_000_000, samples.numbers, (20, 0, "pandas"))
@@ -66,6 +62,14 @@ _OTHER_STEPS = [
     prepare("feature_extraction.text.CountVectorizer", DOCUMENTS),
     prepare("feature_extraction.DictVectorizer", RECORDS),
 ]
+_SMALL = [
+    prepare("preprocessing.TableEncoder", Sample("2kx12-mixed-pandas", 2000, samples.mixed)),
+    prepare("preprocessing.TableEncoder", Sample("10kx12-mixed-pandas", 10_000, samples.mixed)),
+    prepare("preprocessing.StandardScaler", Sample("500x20-numbers-pandas", 500, samples.numbers, (20, 0, "pandas"))),
+    prepare("preprocessing.OneHotEncoder", Sample("500x5-strings-pandas", 500, samples.categories, ("pandas",))),
+    prepare("impute.SimpleImputer", Sample("500x10-gaps", 500, samples.numbers, (10, 0.05))),
+    prepare(TFIDF, Sample("500-documents", 500, samples.documents)),
+]
 _OTHER_ROWS = [*_WHOLE_TABLE, _TFIDF[0], *_OTHER_STEPS]
 
 SECTIONS = [
@@ -79,4 +83,5 @@ SECTIONS = [
     Section("prepare-steps-row", "Single steps: one row", Measure.ONE_ROW, _STEPS, SKLEARN, 3, in_headline=True),
     Section("prepare-others", "Other transformers: fit and transform", Measure.FIT, _OTHER_STEPS, SKLEARN, 2),
     Section("prepare-others-row", "Other transformers: one row", Measure.ONE_ROW, _OTHER_ROWS, SKLEARN, 2),
+    Section("prepare-small", "Small tables: fit and transform", Measure.FIT, _SMALL, SKLEARN, 2),
 ]

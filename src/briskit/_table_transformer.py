@@ -1,7 +1,7 @@
 """The base of transformers whose input is a table."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
@@ -15,9 +15,12 @@ from briskit._transformer import Transformer
 
 
 class TableTransformer(Transformer, TableEstimator):
+    _keeps_float32: ClassVar[bool] = False
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64"] + ["float32"] * self._keeps_float32
         return tags
 
     def _numbers(self, X: Any, only: Sequence[int] | None = None) -> Numbers:

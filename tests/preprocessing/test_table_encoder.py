@@ -2,6 +2,7 @@
 
 import random
 import re
+import unicodedata
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import KFold
@@ -21,7 +23,7 @@ from sklearn.preprocessing import TargetEncoder
 import briskit
 from briskit import InputError
 from briskit.inspection import contributions
-from briskit.preprocessing import TableEncoder, _free_text, _table_encoder
+from briskit.preprocessing import TableEncoder, _free_text, _table_encoder, _table_output
 from briskit.tree import DecisionTreeClassifier
 from tests.io.model_file.stand_ins import join_file, mutated, split_file
 from tests.preprocessing.mixed_table import equivalent, mixed_table
@@ -159,6 +161,28 @@ def test_chinese_is_split_into_words_or_else_into_characters(monkeypatch, has_ex
     assert unit in encoder.describe()["treatment"][0]
 
 
+@pytest.mark.parametrize("rows", [2, 200])
+def test_the_encoding_of_accents_changes_neither_words_nor_length(rows):
+    notes = ["Café naïve, 한국어 리뷰", "plain words"] * (rows // 2)
+    composed, decomposed = (
+        pl.DataFrame({"note": [unicodedata.normalize(form, note) for note in notes]}) for form in ("NFC", "NFD")
+    )
+    encoder, untouched = TableEncoder(kinds={"note": "text"}), decomposed["note"].to_list()
+    np.testing.assert_array_equal(encoder.fit_transform(decomposed), encoder.transform(composed))
+    np.testing.assert_array_equal(encoder.transform(decomposed), encoder.transform(composed))
+    assert "note_word=café" in encoder.get_feature_names_out()
+    assert decomposed["note"].to_list() == untouched
+
+
+def test_only_an_empty_vocabulary_is_passed_over(monkeypatch):
+    def refuse(*_):
+        raise InputError("too many terms")
+
+    monkeypatch.setattr(_free_text.TfidfVectorizer, "_learn", refuse)
+    with pytest.raises(InputError, match="too many terms"):
+        TableEncoder().fit(flats()[0])
+
+
 def test_text_without_words_still_gives_its_length():
     encoder = TableEncoder(kinds={"mood": "text"}).fit(pl.DataFrame({"mood": ["!", "!!!", ":)"]}))
     assert encoder.get_feature_names_out().tolist() == ["mood_length"]
@@ -252,6 +276,20 @@ def test_the_example_in_the_manual_runs(monkeypatch):
 def test_made_names_never_clash_with_the_users():
     X = pl.DataFrame({"age": [1, 2, None], "age_missing": [1, 2, 4]})
     assert TableEncoder().set_output(transform="polars").fit_transform(X).columns == [*X.columns, "age_missing_"]
+
+
+@pytest.mark.parametrize("columns", [["rent"], ["town"], ["street"], ["note"], ["listed", "note", "street"]])
+def test_sparse_output_equals_dense_over_many_blocks(monkeypatch, columns):
+    monkeypatch.setattr(_table_output, "_BLOCK_CELLS", 64)
+    (X, y), new = flats(), flats(70, seed=1)[0].with_columns(town=pl.lit("Cork"))
+    dense, thin = TableEncoder(sparse_output=False), TableEncoder(sparse_output=True)
+    found = thin.fit_transform(X[columns], y)
+    assert isinstance(found, sparse.csr_matrix) and found.has_canonical_format
+    np.testing.assert_array_equal(found.toarray(), dense.fit_transform(X[columns], y))
+    with config_context(sparse_interface="sparray"):
+        found = thin.transform(new)
+    assert isinstance(found, sparse.csr_array)
+    np.testing.assert_array_equal(found.toarray(), dense.transform(new))
 
 
 def test_only_a_large_output_of_words_or_zeros_is_sparse_unasked_and_frames_never_are(monkeypatch):

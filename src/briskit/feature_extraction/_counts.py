@@ -16,7 +16,7 @@ from briskit._parameters import BOOLEAN, CALLABLE, NONE, NUMBER_TYPE, Choice, in
 from briskit._transformer import Transformer
 from briskit.feature_extraction._analysis import DEFAULT_PATTERN, Analysis, Step
 from briskit.feature_extraction._matrices import csr, nonzero_cells
-from briskit.feature_extraction._vocabulary import Vocabulary, learn
+from briskit.feature_extraction._vocabulary import NoTermsError, Vocabulary, learn
 
 _COUNT_OR_SHARE = (whole(1), number("[0, 1]", ints=False))
 _SIZES = Choice(
@@ -226,7 +226,7 @@ class CountVectorizer(Analysis, Transformer, auto_wrap_output_keys=None):  # typ
             raise InputError("max_df corresponds to < documents than min_df. Raise the one or lower the other.")
         chosen = alphabetical(np.flatnonzero((corpus.document_counts >= least) & (corpus.document_counts <= most)))
         if not len(chosen):
-            raise InputError("After pruning, no terms remain. Try a lower min_df or a higher max_df.")
+            raise NoTermsError("After pruning, no terms remain. Try a lower min_df or a higher max_df.")
         if self.max_features is None or len(chosen) <= self.max_features:
             return chosen
         # Ties fall as NumPy's default sort leaves them, and that depends on the type: this one is scikit-learn's.

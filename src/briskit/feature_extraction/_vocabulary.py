@@ -21,6 +21,10 @@ Terms = Lexicon | list[Any]
 _TERMS_A_BLOCK = 1 << 16
 
 
+class NoTermsError(InputError):
+    """The vocabulary would be empty."""
+
+
 class Vocabulary:
     """Terms in the order in which they were met, and the column of each."""
 
@@ -96,7 +100,7 @@ def learn(
     """
     terms, corpus = learn_terms(documents, cut) if isinstance(cut, Cutter) else _learn_in_python(documents, cut)
     if not len(terms):
-        raise InputError(
+        raise NoTermsError(
             "The documents give an empty vocabulary. They may hold only stop words, or only words of one letter, "
             r"which token_pattern=r'\w+' keeps."
         )

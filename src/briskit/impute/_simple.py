@@ -68,6 +68,7 @@ class SimpleImputer(TableTransformer):
     }
     _callables_used_only_in_fit = ("strategy",)
     _saved = ("statistics_", "_flagged", "_holds_objects")
+    _keeps_float32 = True
     statistics_: np.ndarray
     indicator_: Any
 
@@ -91,7 +92,6 @@ class SimpleImputer(TableTransformer):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.input_tags.allow_nan = True, is_gap(self.missing_values)
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:

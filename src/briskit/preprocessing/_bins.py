@@ -40,13 +40,9 @@ _N_BINS = (whole(2), Choice("one such for each column", _are_counts_of_bins))
 
 
 class _Binner(TableTransformer):
+    _keeps_float32 = True
     n_bins: Any
     bin_edges_: np.ndarray
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     @property
     def n_bins_(self) -> np.ndarray:

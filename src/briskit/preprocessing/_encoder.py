@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from briskit._errors import InputError
-from briskit._parameters import NONE, Choice, instance_of, number, one_of, whole
+from briskit._parameters import NONE, NUMBER_TYPE, instance_of, number, one_of, whole
 from briskit._table import Schema
 from briskit._table.schema import learn_names
 from briskit._table.tables import as_table, dense_table, is_sparse
@@ -28,13 +28,6 @@ from briskit.preprocessing._categories import (
 
 INFREQUENT = "infrequent_sklearn"  # the pool's name is scikit-learn's, so that the names of columns agree
 CATEGORIES = (one_of("auto"), instance_of("a list with the categories of each column", list))
-
-
-def _is_number_type(value: Any) -> bool:
-    try:
-        return np.dtype(value).kind in "biufc"
-    except TypeError:
-        return False
 
 
 class Encoder(TableTransformer):
@@ -77,7 +70,7 @@ class PoolingEncoder(Encoder):
 
     _choices: ClassVar = {
         "categories": CATEGORIES,
-        "dtype": (Choice("a type of numbers", _is_number_type),),
+        "dtype": (NUMBER_TYPE,),
         "min_frequency": (whole(1), number("(0, 1)", ints=False), NONE),
         "max_categories": (whole(1), NONE),
     }

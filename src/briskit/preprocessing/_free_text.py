@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 
 from scipy import sparse
 
-from briskit._errors import InputError
 from briskit.feature_extraction._chinese import can_segment, is_unspaced_chinese
 from briskit.feature_extraction._tfidf import TfidfVectorizer
+from briskit.feature_extraction._vocabulary import NoTermsError
 
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese.
 _WITHOUT_SPACES = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
@@ -32,7 +32,7 @@ class Vocabulary(NamedTuple):
         )
         try:
             return cls(vectorizer), vectorizer.fit_transform(texts)
-        except InputError:  # the vocabulary is empty
+        except NoTermsError:
             return cls(None), cls(None).weigh(texts)
 
     @property

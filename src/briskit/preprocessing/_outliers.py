@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils import Tags
 
 from briskit._engines.columns.cellwise import CLIP, change_cells, flag_cells
 from briskit._engines.columns.moments import column_moments
@@ -48,15 +47,11 @@ class OutlierClipper(TableTransformer):
 
     _choices: ClassVar = {"method": (one_of(*_USUAL_FACTOR),), "factor": (number("[0, inf)"), NONE)}
     _saved = ("lower_", "upper_")
+    _keeps_float32 = True
 
     def __init__(self, method: str = "iqr", *, factor: float | None = None) -> None:
         self.method = method
         self.factor = factor
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's bounds."""

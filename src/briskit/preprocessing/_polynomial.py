@@ -61,6 +61,7 @@ class PolynomialFeatures(TableTransformer):
         "order": (one_of("C", "F"),),
     }
     _saved = ("n_output_features_",)
+    _keeps_float32 = True
 
     def __init__(
         self, degree: Any = 2, *, interaction_only: bool = False, include_bias: bool = True, order: str = "C"
@@ -73,7 +74,6 @@ class PolynomialFeatures(TableTransformer):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.input_tags.allow_nan = True, False
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     @property

@@ -6,7 +6,6 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils import Tags
 
 from briskit._engines.columns.numbers import float_type, in_parallel, row_ranges
 from briskit._errors import InputError
@@ -50,15 +49,11 @@ class RatioFeatures(TableTransformer):
         "zero_division": (instance_of("a number or NaN", Real),),
     }
     _saved = ("pairs_",)
+    _keeps_float32 = True
 
     def __init__(self, pairs: Any = None, *, zero_division: float = np.nan) -> None:
         self.pairs = pairs
         self.zero_division = zero_division
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the columns."""

@@ -30,12 +30,8 @@ def _is_pair(value: Any) -> bool:
 
 
 class _Scaler(TableTransformer):
+    _keeps_float32 = True
     copy: bool
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     def _training_numbers(self, X: Any) -> tuple[Schema, Numbers]:
         return (self._schema, self._numbers(X)) if self.__sklearn_is_fitted__() else learn_numbers(X, self._name)

@@ -5,12 +5,10 @@ from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn import get_config
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, DATE_FORMAT, KINDS, RANDOM_STATE, Choice, one_of, whole
 from briskit._table import Kind, Schema, result_frame, settle_columns
@@ -22,12 +20,12 @@ from briskit._transformer import Transformer
 from briskit.preprocessing._free_text import Vocabulary
 from briskit.preprocessing._outcomes import read_outcomes
 from briskit.preprocessing._table_inputs import input_matrix, list_inputs
+from briskit.preprocessing._table_output import Layout
 from briskit.preprocessing._table_plan import Amounts, Gaps, Indicators, Plan, Statistics, choose_slots
 from briskit.preprocessing._table_report import describe_columns
 
 _COMMON_SHARE = 0.01  # beside the target's means, only a level this common is worth a column
 _MOST_DENSE_CELLS, _SPARSE_SHARE = 1 << 25, 0.1
-_BLOCK_CELLS = 1 << 18
 
 
 class TableEncoder(Transformer):
@@ -178,7 +176,8 @@ class TableEncoder(Transformer):
             if inputs[at].part:  # of a date, whose gaps are flagged once
                 shown[at] = np.append(each[:-2] > 0, [False, False]) & (np.count_nonzero(each[:-2]) > 1)
             else:
-                shown[at] = choose_slots(each, self.max_levels, _COMMON_SHARE * (crossed is not None and at in many))
+                has_means = crossed is not None and len(inputs[at].levels) > self.max_levels
+                shown[at] = choose_slots(each, self.max_levels, _COMMON_SHARE * has_means)
         shown = {at: slots for at, slots in shown.items() if slots.any()}
         gaps = Gaps.learn(matrix, [at for at in amounts if at < features.used.n_columns])
         indicators = Indicators(np.array(list(shown), np.intp), list(shown.values()))
@@ -191,8 +190,7 @@ class TableEncoder(Transformer):
         self._adopt_schema(features.schema)
         self._features, self._plan, self._vocabularies = features, plan, vocabularies
         self._inputs = list_inputs(features)
-        ends = np.cumsum([len(list(group.labels(self._inputs))) for group in plan]).tolist()
-        self._spans = list(map(slice, [0, *ends], ends))
+        self._layout = Layout(plan, self._inputs)
         self.sources_ = np.array([source for source, _ in self._labels()], np.intp)
 
     def _labels(self) -> Iterator[tuple[int, str]]:
@@ -219,34 +217,13 @@ class TableEncoder(Transformer):
             return bool(self.sparse_output)
         if n_rows * sum(each.shape[1] for each in words) > _MOST_DENSE_CELLS:
             return True
-        n_cells, indicators = n_rows * len(self.sources_), self._spans[2]
-        filled = self._spans[-1].stop - (indicators.stop - indicators.start) + len(self._plan.indicators.inputs)
-        n_filled = n_rows * filled + sum(each.nnz for each in words)
+        n_cells = n_rows * len(self.sources_)
+        n_filled = n_rows * self._layout.n_filled + sum(each.nnz for each in words)
         return bool(n_cells > _MOST_DENSE_CELLS and n_filled < _SPARSE_SHARE * n_cells)
 
     def _output(self, matrix: np.ndarray, words: list[Any], crossed: np.ndarray | None = None) -> Any:
-        """Made in blocks of rows that stay in the cache."""
-        n_rows, n_planned = len(matrix), self._spans[-1].stop
-        is_sparse = self.sparse_output_ and not self._gives_frames()
-        out = np.empty((0 if is_sparse else n_rows, len(self.sources_)))
-
-        def make_block(rows: slice) -> Any:
-            block = np.empty((rows.stop - rows.start, n_planned)) if is_sparse else out[rows]
-            for group, span in zip(self._plan.groups, self._spans, strict=True):
-                if crossed is not None and group is self._plan.statistics:
-                    block[:, span] = crossed[rows]
-                elif span.start < span.stop:
-                    group.write(matrix[rows], block[:, span])
-            return sparse.csr_matrix(block) if is_sparse else None
-
-        blocks = in_parallel(make_block, row_ranges(n_rows, n_planned, _BLOCK_CELLS), n_rows * n_planned)
-        if is_sparse:
-            return sparse.hstack([sparse.vstack(blocks, format="csr"), *words], format="csr")
-        for tfidf in words:
-            out[:, n_planned : n_planned + tfidf.shape[1]] = 0
-            out[np.repeat(np.arange(n_rows), np.diff(tfidf.indptr)), n_planned + tfidf.indices] = tfidf.data
-            n_planned += tfidf.shape[1]
-        return out
+        make = self._layout.sparse if self.sparse_output_ and not self._gives_frames() else self._layout.dense
+        return make(matrix, crossed, words)
 
     def _gives_frames(self) -> bool:
         chosen = getattr(self, "_sklearn_output_config", {})  # scikit-learn has a public setter for this, but no getter

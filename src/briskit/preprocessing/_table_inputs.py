@@ -9,6 +9,7 @@ import numpy as np
 
 from briskit._table import Kind
 from briskit._table.calendar import DATE_PARTS, with_date_parts
+from briskit._table.cells import Cells
 from briskit._table.features import Features
 from briskit._table.tables import Table
 from briskit._table.values import TEXT_GAPS, spell
@@ -39,14 +40,15 @@ def input_matrix(read: np.ndarray, features: Features, inputs: list[Input], new:
     matrix = with_date_parts(read, features.by_kind[Kind.DATE])
     for at in features.by_kind[Kind.TEXT]:
         matrix[:, at] = np.log(matrix[:, at])
-    for at in np.flatnonzero(np.isnan(matrix.min(axis=0))).tolist():
-        if levels := inputs[at].levels:
-            unknown = np.isnan(matrix[:, at])
-            is_gap = True if new is None or inputs[at].part else _are_gaps(new, features, at, unknown)
-            matrix[unknown, at] = len(levels) + is_gap
+    unfilled = [at for at in np.flatnonzero(np.isnan(matrix.min(axis=0))).tolist() if inputs[at].levels]
+    found = features.find(new, "TableEncoder") if new and unfilled else ()
+    for at in unfilled:
+        unknown = np.isnan(matrix[:, at])
+        is_gap = True if new is None or inputs[at].part else _are_gaps(new.cells(found[at]).filter(unknown))
+        matrix[unknown, at] = len(inputs[at].levels) + is_gap
     return matrix
 
 
-def _are_gaps(table: Table, features: Features, at: int, rows: np.ndarray) -> np.ndarray:
-    values, codes = table.cells(features.find(table, "TableEncoder")[at]).filter(rows).distinct
+def _are_gaps(cells: Cells) -> np.ndarray:
+    values, codes = cells.distinct
     return np.array([spell(value) in TEXT_GAPS for value in values]).take(codes)

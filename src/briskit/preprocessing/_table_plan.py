@@ -107,13 +107,16 @@ class Indicators:
             own = n_made + np.cumsum(shown) - 1
             outputs.append(np.where(shown, own, own[-2] if shown[-2] else -1))
             n_made = own[-1] + 1
-        return np.concatenate(outputs), np.cumsum([0, *map(len, outputs[:-1])])
+        return np.concatenate(outputs).astype(np.int32), np.cumsum([0, *map(len, outputs[:-1])])
+
+    def places(self, matrix: np.ndarray) -> np.ndarray:
+        """For each row and input, the output that is 1, or -1."""
+        outputs, starts = self._outputs
+        return outputs.take(matrix[:, self.inputs].astype(np.intp) + starts)  # type: ignore[no-any-return]
 
     def write(self, matrix: np.ndarray, out: np.ndarray) -> None:
-        outputs, starts = self._outputs
-        chosen = outputs.take(matrix[:, self.inputs].astype(np.intp) + starts)
         ones = np.zeros((len(out), out.shape[1] + 1), np.uint8)  # -1 lands in the spare column
-        ones.ravel()[chosen + np.arange(0, ones.size, ones.shape[1])[:, None]] = 1
+        ones.ravel()[self.places(matrix) + np.arange(0, ones.size, ones.shape[1])[:, None]] = 1
         out[:] = ones[:, :-1]
 
     def fits(self, inputs: Sequence[Input]) -> bool:
@@ -155,11 +158,11 @@ class Statistics:
         folds = _deal_folds(len(matrix), seed)
         crossed = np.empty((len(n_slots), len(names), len(matrix)))
 
-        def learn(position: int) -> np.ndarray:
-            at, count = list(n_slots.items())[position]
+        def learn(task: tuple[int, int, np.ndarray]) -> np.ndarray:
+            at, count, of_rows = task
             groups = matrix[:, at].astype(np.int64) * _N_FOLDS + folds
             table = np.empty((count, len(names)))
-            for means, outcome, own in zip(table.T, outcomes.T, crossed[position], strict=True):
+            for means, outcome, own in zip(table.T, outcomes.T, of_rows, strict=True):
                 rows = np.flatnonzero(outcome == outcome)
                 by_fold = sums_by_group(groups, count * _N_FOLDS, rows, outcome[rows]).reshape(count, _N_FOLDS, -1)
                 whole = by_fold.sum(axis=1, keepdims=True)
@@ -167,7 +170,7 @@ class Statistics:
                 _shrunk_means(whole - by_fold).take(groups, out=own, mode="clip")
             return table
 
-        tables = in_parallel(learn, range(len(n_slots)), crossed.size)
+        tables = in_parallel(learn, list(zip(n_slots, n_slots.values(), crossed, strict=True)), crossed.size)
         statistics = cls(np.array(list(n_slots), np.intp), [f"_mean_{name}" for name in names], tables)
         return statistics, crossed.reshape(-1, len(matrix)).T
 
