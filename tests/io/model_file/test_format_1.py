@@ -37,3 +37,28 @@ def test_a_file_of_format_1_still_gives_its_answers(name):
         assert found.keys() == set(recorded)
         for method, values in found.items():
             np.testing.assert_array_equal(values, recorded[method])
+
+
+def penguins_with_dates_and_text():
+    return penguins().with_columns(
+        seen=pl.datetime(2008, 1, 1) + pl.duration(hours=pl.col("body_mass_g") * pl.col("flipper_length_mm") // 50),
+        note=pl.format(
+            "A {} bird was seen on {} island, {}", pl.col("sex").cast(str).fill_null("shy"), "island", "tag"
+        ),
+    )
+
+
+def test_a_file_of_every_transformer_still_makes_its_columns():
+    model, table = briskit.load(FILES / "preparing.brisk"), penguins_with_dates_and_text()[::29]
+    with np.load(FILES / "preparing.npz") as recorded:
+        assert model[0].get_feature_names_out().tolist() == recorded["names"].tolist()
+        np.testing.assert_allclose(
+            model[0].transform(table), recorded["transform"], rtol=1e-12
+        )  # log differs by machine
+        np.testing.assert_array_equal(model.predict(table), recorded["predict"])
+
+
+def test_a_file_that_reads_dates_and_text_still_gives_its_answers():
+    model, table = briskit.load(FILES / "auto_dates_and_text.brisk"), penguins_with_dates_and_text()[::7]
+    with np.load(FILES / "auto_dates_and_text.npz") as recorded:
+        np.testing.assert_array_equal(model.predict(table), recorded["predict"])
