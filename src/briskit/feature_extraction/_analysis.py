@@ -6,8 +6,9 @@ tokenizer on is replaced, the cutter runs in their place.
 
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache, lru_cache, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,9 @@ DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
 # The patterns that the kernels know, without their "(?u)", and the shortest word that each takes.
 _SHORTEST_WORD = {r"\b\w\w+\b": 2, r"\w\w+": 2, r"\w{2,}": 2, r"\b\w+\b": 1, r"\w+": 1, r"\w{1,}": 1}
 _STRIPPERS = {"ascii": strip_accents_ascii, "unicode": strip_accents_unicode}
+_NGRAM_STEPS = frozenset({"_word_ngrams", "_char_ngrams", "_char_wb_ngrams"})
+_STEPS = ("decode", "build_preprocessor", "build_tokenizer", "build_analyzer", *_NGRAM_STEPS)
+_steps_of = attrgetter(*_STEPS)
 
 
 class Analysis:
@@ -119,26 +123,28 @@ class Analysis:
     def _is_chinese(self) -> bool:
         return getattr(self, "segment_", self.segment) == "chinese"
 
-    def _replaces(self, *methods: str) -> bool:
-        for name in methods:  # noqa: SIM110  # a generator would be a tenth of the time for one document
-            if getattr(getattr(self, name), "__func__", None) is not getattr(Analysis, name):
-                return True
-        return False
+    def _replaced(self) -> Collection[str]:
+        """The steps that a subclass or the instance has its own version of."""
+        if _steps_of(type(self)) == _steps_of(Analysis) and vars(self).keys().isdisjoint(_STEPS):
+            return ()  # asking name by name would be a tenth of the time for one document
+        return [
+            name for name in _STEPS if getattr(getattr(self, name), "__func__", None) is not getattr(Analysis, name)
+        ]
 
     def _read(self, raw_documents: Any) -> tuple[list[Any], Cutter | Step]:
         """The documents, and what turns each into its terms. The first documents that it sees settle `segment_`."""
-        documents = as_list(raw_documents)
+        documents, replaced = as_list(raw_documents), self._replaced()
         is_text = self.input == "content" and are_text(documents)
         if self.input == "content" and not is_text:
             documents = with_gaps_empty(documents)
-        if callable(self.analyzer) or self._replaces("build_analyzer"):
+        if callable(self.analyzer) or "build_analyzer" in replaced:
             self._settle_segment([])
             return documents, self.build_analyzer()
 
-        if not is_text or self._replaces("decode"):
+        if not is_text or "decode" in replaced:
             documents, is_text = list(map(self.decode, documents)), False
-        is_custom = self.preprocessor is not None or self._replaces("build_preprocessor")
-        tokenizes = self.tokenizer is None and not self._replaces("build_tokenizer")
+        is_custom = self.preprocessor is not None or "build_preprocessor" in replaced
+        tokenizes = self.tokenizer is None and "build_tokenizer" not in replaced
         if not is_text and not is_custom and (tokenizes or self.lowercase):
             require_text(documents)
         if is_preprocessed := bool(is_custom or self.strip_accents):
@@ -146,7 +152,8 @@ class Analysis:
         self._settle_segment(documents if tokenizes and self.token_pattern == DEFAULT_PATTERN else [])
 
         lowercase = self.lowercase and not is_preprocessed
-        if not tokenizes or (cutter := self._cutter(lowercase)) is None:
+        is_built_in = tokenizes and _NGRAM_STEPS.isdisjoint(replaced)
+        if not is_built_in or (cutter := self._cutter(lowercase)) is None:
             return documents, _chained(str.lower if lowercase else None, self._build_splitter())
         if is_preprocessed and not are_text(documents):
             require_text(documents, " after preprocessing")
@@ -159,18 +166,9 @@ class Analysis:
             self.segment_ = "chinese" if is_chinese else None
 
     def _cutter(self, lowercase: bool) -> Cutter | None:
-        sizes = int(self.ngram_range[0]), int(self.ngram_range[1])
-        if not 1 <= sizes[0] <= sizes[1] or self._replaces("_word_ngrams", "_char_ngrams", "_char_wb_ngrams"):
-            return None
-        if self.analyzer in ("char", "char_wb"):
-            return Cutter(self.analyzer, sizes, lowercase)
-        if self.analyzer != "word" or not (
-            shortest := _SHORTEST_WORD.get(str(self.token_pattern).removeprefix("(?u)"))
-        ):
-            return None
-        is_default, stop_words = self.token_pattern == DEFAULT_PATTERN, self.get_stop_words()
-        dropped = _lexicon_of(frozenset(stop_words)) if stop_words else None
-        return Cutter("word", sizes, lowercase, shortest, is_default, is_default and self._is_chinese, dropped)
+        stop_words = self.get_stop_words() if self.analyzer == "word" else None
+        dropped = frozenset(stop_words) if stop_words else None
+        return _cutter_for(self.analyzer, *self.ngram_range, lowercase, self.token_pattern, self._is_chinese, dropped)
 
     def _warn_of_idle_parameters(self) -> None:
         is_set = {
@@ -236,5 +234,17 @@ def _whole_words(keeps_lone_han: bool) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=16)
-def _lexicon_of(stop_words: frozenset[str]) -> Lexicon:
-    return Lexicon.of(word for word in stop_words if isinstance(word, str))
+def _cutter_for(
+    unit: str, least: int, most: int, lowercase: bool, pattern: str | None, is_chinese: bool, stop_words: Any
+) -> Cutter | None:
+    """None if the kernels do not know such terms."""
+    sizes = int(least), int(most)
+    if not 1 <= least <= most:
+        return None
+    if unit in ("char", "char_wb"):
+        return Cutter(unit, sizes, lowercase)
+    if unit != "word" or not (shortest := _SHORTEST_WORD.get(str(pattern).removeprefix("(?u)"))):
+        return None
+    is_default = pattern == DEFAULT_PATTERN
+    dropped = Lexicon.of(word for word in stop_words if isinstance(word, str)) if stop_words else None
+    return Cutter("word", sizes, lowercase, shortest, is_default, is_default and is_chinese, dropped)
