@@ -45,7 +45,10 @@ WEIGHTED = [cls for cls in ESTIMATORS if has_fit_parameter(cls, "sample_weight")
 
 QUICK = {"effort": "quick", "random_state": 0}
 QUICK_TREES = {"n_estimators": 6, "max_iter": 6, "learning_rate": 1.0}
-QUICK_BY_NAME = {}
+QUICK_BY_NAME = {
+    "RadiusNeighborsClassifier": {"radius": 2.5, "weights": "distance", "outlier_label": "most_frequent"},
+    "RadiusNeighborsRegressor": {"radius": 2.5, "weights": "distance"},
+}
 METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 

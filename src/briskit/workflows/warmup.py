@@ -6,6 +6,7 @@ from tempfile import TemporaryFile
 from briskit._engines.bayes import warmup as bayes
 from briskit._engines.boosting import warmup as boosting
 from briskit._engines.columns import warmup as columns
+from briskit._engines.distance import warmup as distance
 from briskit._engines.moments import warmup as moments
 from briskit._engines.text import warmup as text
 from briskit._engines.trees import warmup as trees
@@ -26,6 +27,7 @@ def warm_up() -> Path:
     steps = trees.compilations() + text.compilations() + columns.compilations() + boosting.compilations()
     steps += moments.compilations()
     steps += bayes.compilations()
+    steps += distance.compilations()
     for done, step in enumerate(steps, start=1):
         step()
         report_progress("Compiling", done, len(steps))

@@ -5,6 +5,7 @@ into the nearest first. The bound is the metric's own fold, to the box's nearest
 a distance that it bounds. Node `i` has the children from `32 i` on, a level down.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -64,16 +65,16 @@ MEASURES = {fold: _measure_of(step) for fold, step in GROWING_STEPS.items()}
 
 class Tree:
     def __init__(self, points: np.ndarray, formula: Formula) -> None:
-        self._formula, self._order = formula, kd_order(points, formula.scales)
-        self._panels = pack(points, self._order)
+        self._formula, self.order = formula, kd_order(points, formula.scales)
+        self._panels = pack(points, self.order)
         counts = [len(self._panels)]
         while len(counts) == 1 or counts[-1] > 1:
             counts.append(-(-counts[-1] // PANEL))
         firsts, shape = np.cumsum([0, *counts[1:]]), (2, points.shape[1], PANEL)
         self._boxes = on_cache_line(firsts[-1] * np.prod(shape), np.float64).reshape(-1, *shape)
         least_rows = np.empty((firsts[-1], PANEL), np.int32)
-        children, rows = self._panels[:, None], self._order
-        for start, end in zip(firsts[:-1], firsts[1:], strict=True):
+        children, rows = self._panels[:, None], self.order
+        for start, end in pairwise(firsts):
             _enclose_all(children, self._boxes[start:end])
             rows = np.minimum.reduceat(rows, np.arange(0, len(rows), PANEL))
             children, least_rows.ravel()[start * PANEL :][: len(rows)] = self._boxes[start:end], rows
@@ -83,7 +84,7 @@ class Tree:
         """Returns how many nodes and leaves it measured."""
         self._formula.set_on(search, queries, self._panels)
         n_levels = len(self._nodes.firsts)
-        search.boxes, search.order, search.measure = self._boxes, self._order, MEASURES[self._formula.fold]
+        search.boxes, search.order, search.measure = self._boxes, self.order, MEASURES[self._formula.fold]
         search.tile = on_cache_line((n_levels + 1) * PANEL, np.float64)
         return entry(_walk)(search, self._nodes, np.empty(n_levels, np.int64))
 

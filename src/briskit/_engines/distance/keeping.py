@@ -55,6 +55,14 @@ def start_nearest(n_queries: int, n_rows: int, k: int) -> tuple[Search, np.ndarr
     return Search(n_queries=n_queries, n_rows=n_rows, k=k, values=values, rows=rows), values, rows
 
 
+def start_within(n_rows: int, limits: np.ndarray, room: int) -> tuple[Search, np.ndarray, np.ndarray]:
+    """With the arrays that it fills with pairs and their values."""
+    pairs, values = np.empty(room, np.int64), np.empty(room)
+    search = Search(n_queries=len(limits), n_rows=n_rows, k=1, values=limits, rows=np.full(len(limits), NO_ROW))
+    search.by_radius, search.found_pairs, search.found_values = True, pairs, values
+    return search, pairs, values
+
+
 @inlined
 def limit_of(search: Search, query: int) -> float:
     return search.values[query * search.k]
@@ -87,7 +95,7 @@ def sift(search: Search, query: int, values: Floats, place: int) -> None:
         waiting &= bits(lanes <= limit) if may_tie else bits(lanes < limit)
         if not waiting:
             return
-        lane = least_lane(lanes, waiting)
+        lane = lowest_bit(waiting) if search.by_radius else least_lane(lanes, waiting)
         waiting ^= 1 << lane
         row = search.order[place + lane] if size(search.order) else place + lane
         offer(search, query, row, smaller(values[lane], UNDEFINED))
@@ -139,8 +147,3 @@ def sort_heaps(search: Search) -> None:
 def sift_run(search: Search, query: int, values: Floats, first_row: int, n_values: int) -> None:
     for at in range(0, n_values, PANEL):
         sift(search, query, tail(values, at), first_row + at)
-
-
-@kernel
-def sift_all_rows(search: Search, query: int, values: Floats) -> None:
-    sift_run(search, query, values, 0, search.n_rows)

@@ -21,6 +21,16 @@ def pack(points: np.ndarray, order: np.ndarray | None = None) -> np.ndarray:
     return panels
 
 
+def sample_of(rows: np.ndarray, most: int) -> np.ndarray:
+    """Evenly spaced rows, as a view."""
+    return rows[:: -(-len(rows) // most)]
+
+
+def middle_of(rows: np.ndarray) -> np.ndarray:
+    """Each column's median cell."""
+    return np.sort(rows, axis=0)[len(rows) // 2].copy()
+
+
 def on_cache_line(length: int, dtype: type[np.generic]) -> np.ndarray:
     """Like `np.empty`, but no vector straddles two lines."""
     step = np.dtype(dtype).itemsize

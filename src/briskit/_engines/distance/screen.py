@@ -19,7 +19,7 @@ from numba.core.codegen import get_host_cpu_features
 from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._engines.distance.folds import scaled_square
 from briskit._engines.distance.keeping import NO_ROW, UNDEFINED, Search, limit_of, offer
-from briskit._engines.distance.panels import on_cache_line
+from briskit._engines.distance.panels import middle_of, on_cache_line, sample_of
 from briskit._engines.distance.tiles import Formula
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, load_of, store, take
@@ -80,14 +80,14 @@ class Proposal(Struct):
 class Screen:
     def __init__(self, points: np.ndarray, formula: Formula) -> None:
         n_columns = points.shape[1]
-        self._formula = formula if formula.scales is not None else formula._replace(scales=np.ones(n_columns))
-        sample = points[:: -(-len(points) // _SAMPLE)]
-        centre = np.sort(sample, axis=0)[len(sample) // 2].copy()
+        scales = np.ones(n_columns) if formula.scales is None else formula.scales
+        self._formula, sample = formula._replace(scales=scales), sample_of(points, _SAMPLE)
+        centre = middle_of(sample)
         with np.errstate(over="ignore"):
-            lengths = np.sort(np.linalg.norm((sample - centre) * self._formula.scales, axis=1))
+            lengths = np.sort(np.linalg.norm((sample - centre) * scales, axis=1))
         reach = 3 * float(lengths[len(lengths) * 98 // 100])  # a few far outliers must not coarsen the grid
         gain = _RADIUS / reach if 0 < reach < np.inf else 1.0
-        self._grid = Grid(centre=centre, gains=self._formula.scales * gain, gain=gain, points=points)
+        self._grid = Grid(centre=centre, gains=scales * gain, gain=gain, points=points)
         self._grid.diagonal, self._grid.n_pairs = n_columns**0.5 + 1, -(-n_columns // 2)
         self._grid.cells = self._rounded(points, _LANES)
 

@@ -1,0 +1,71 @@
+"""The matrix of distances between two sets of rows."""
+
+from typing import Any
+
+import numpy as np
+
+from briskit._runtime import count_threads, threads
+from briskit.metrics._named import is_ours, usual_name
+from briskit.metrics._space import Space
+
+_KEEP_FLOAT32 = ("euclidean", "cosine", "nan_euclidean")  # as in scikit-learn
+_OWNER = "pairwise_distances"
+
+
+def pairwise_distances(
+    X: Any,
+    Y: Any = None,
+    metric: Any = "euclidean",
+    *,
+    n_jobs: int | None = None,
+    ensure_all_finite: bool | str = True,
+    **kwds: Any,
+) -> np.ndarray:
+    """The distance from each row of `X` to each row of `Y`, worked out in float64 from their differences.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or frame of shape (n_queries, n_features)
+        For "hamming" also a list of strings of one length, and for "jaccard" a list of sets.
+    Y : the same, of shape (n_rows, n_features), optional
+        The training rows, from which any scales, ranges and covariances are learned. The default is `X`.
+    metric : str or callable, default="euclidean"
+        "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "seuclidean", "mahalanobis", "cosine",
+        "correlation", "haversine", "hamming", "jaccard", "nan_euclidean" or "gower". scikit-learn works out its other
+        metrics, and a function of two rows.
+    n_jobs : int, optional
+        The most threads to use. The default is every core.
+    ensure_all_finite : bool or "allow-nan", default=True
+        Other values hand the work to scikit-learn, except for the two metrics that take gaps.
+    **kwds
+        The metric's options: `p` and `w`, `V`, `VI`, `squared`, or Gower's `categorical_features`.
+
+    Returns
+    -------
+    ndarray of shape (n_queries, n_rows)
+
+    Examples
+    --------
+    >>> pairwise_distances(["karolin", "kathrin"], ["kerstin"], metric="hamming") * 7
+    array([[3.],
+           [4.]])
+    """
+    name = usual_name(metric)
+    if not is_ours(name, kwds) or not (ensure_all_finite is True or name in ("gower", "nan_euclidean")):
+        from sklearn import metrics
+
+        return metrics.pairwise_distances(X, Y, metric, n_jobs=n_jobs, ensure_all_finite=ensure_all_finite, **kwds)
+    is_square = Y is None or Y is X
+    with threads(count_threads(n_jobs)):
+        space = Space.learn(X if is_square else Y, name, kwds, _OWNER, copy=False)
+        queries = space.rows if is_square else space.read(X, _OWNER)
+        is_short = name in _KEEP_FLOAT32 and queries.dtype == space.rows.dtype == np.float32
+        matrix = np.empty((queries.shape[0], space.n_rows), np.float32 if is_short else np.float64)
+
+        def keep(block: slice, values: np.ndarray) -> None:
+            matrix[block].ravel()[:] = space.index.metric.distances(values[: matrix[block].size])
+
+        space.index.each_block(queries, keep, extra=2)
+    if is_square and not space.reader.takes_gaps:
+        np.fill_diagonal(matrix, 0)  # even for a row without a direction
+    return matrix
