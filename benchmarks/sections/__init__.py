@@ -1,7 +1,6 @@
 """What is measured: a module for each family, with a line for each workload."""
 
-from benchmarks.sections import bayes, boosting, linear, preparing, trees
-from benchmarks.sections import boosting, linear, neighbors, preparing, trees
+from benchmarks.sections import bayes, boosting, linear, neighbors, preparing, trees
 
 SECTIONS = [
     *trees.SECTIONS,

@@ -49,7 +49,7 @@ def test_a_meta_estimator_learns_with_our_tree_as_with_its_own(wrap):
 @each(LEARNERS)
 def test_inspection_finds_the_column_that_matters(cls):
     X, y = numbers(cls, 1000)
-    model = quick(cls).fit(X, y)
+    model = quick(cls, radius=4.5).fit(X, y)
     assert inspection.permutation_importance(model, X, y, random_state=0).importances_mean.argmax() == 0
     curves = inspection.partial_dependence(model, X, [0], grid_resolution=3)["average"]
     rises = np.diff(curves[-1][[0, -1]] if cls.__name__ == "BernoulliNB" else curves[-1])  # it sees only two values

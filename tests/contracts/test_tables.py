@@ -155,11 +155,11 @@ def test_a_sparse_matrix_is_never_made_dense(cls):
     rows, columns = 20_000, 10_000
     X = sparse.random_array((rows, columns), density=1e-4, format="csr", rng=0)
     _, y = numbers(cls, rows)
-    model = quick(cls, max_depth=3, n_estimators=2)
+    model = quick(cls, max_depth=3, n_estimators=2, radius=0.1)
     answers(model.fit(X[:500], y[:500]), X[:500])  # compiling allocates too
     tracemalloc.start()
     try:
-        answers(model.fit(X, y), X)
+        answers(model.fit(X, y), X[:1000] if cls in NUMERIC else X)  # some take each query to every training row
         assert tracemalloc.get_traced_memory()[1] < rows * columns / 4  # far less than a byte a cell
     finally:
         tracemalloc.stop()

@@ -7,8 +7,7 @@ import numpy as np
 
 from briskit._engines.distance.tiles import GROWING_STEPS
 from briskit._errors import InputError
-from briskit._table import Matrix
-from briskit._table.tables import as_frame, is_sparse
+from briskit._table.tables import is_sparse
 from briskit.metrics._space import Space
 from briskit.neighbors._base import N_NEIGHBORS, joined, listed, radii_for, ragged
 
