@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from briskit._errors import InputError
-from briskit._parameters import Choice
+from briskit._parameters import Choice, check_choices
 from briskit._table import Matrix, Schema
 
 
@@ -31,11 +30,7 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def _check_parameters(self, but: Sequence[str] = ()) -> None:
-        for name, choices in self._choices.items():
-            value = getattr(self, name)
-            if name not in but and not any(choice.allows(value) for choice in choices):
-                allowed = " or ".join(choice.description for choice in choices)
-                raise InputError(f"The {name!r} parameter of {type(self).__name__} must be {allowed}. Got {value!r}.")
+        check_choices(self._choices, self.__getattribute__, type(self).__name__, but)
 
     def _forget_fit(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:

@@ -1,16 +1,28 @@
 """What a parameter may be. An estimator lists, for each of its parameters, the choices that it allows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskit._errors import InputError
+
 
 class Choice(NamedTuple):
     description: str
     allows: Callable[[Any], Any]
+
+
+def check_choices(
+    choices_by_name: Mapping[str, Sequence[Choice]], value_of: Callable[[str], Any], owner: str, but: Sequence[str] = ()
+) -> None:
+    for name, choices in choices_by_name.items():
+        value = value_of(name)
+        if name not in but and not any(choice.allows(value) for choice in choices):
+            allowed = " or ".join(choice.description for choice in choices)
+            raise InputError(f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r}.")
 
 
 def whole(least: float = -inf, most: float = inf) -> Choice:

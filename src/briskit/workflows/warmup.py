@@ -7,6 +7,7 @@ from briskit._engines.bayes import warmup as bayes
 from briskit._engines.boosting import warmup as boosting
 from briskit._engines.columns import warmup as columns
 from briskit._engines.distance import warmup as distance
+from briskit._engines.lasso import warmup as lasso
 from briskit._engines.moments import warmup as moments
 from briskit._engines.text import warmup as text
 from briskit._engines.trees import warmup as trees
@@ -26,8 +27,8 @@ def warm_up() -> Path:
         ) from None
     steps = trees.compilations() + text.compilations() + columns.compilations() + boosting.compilations()
     steps += moments.compilations()
-    steps += bayes.compilations()
     steps += distance.compilations()
+    steps += bayes.compilations() + lasso.compilations()
     for done, step in enumerate(steps, start=1):
         step()
         report_progress("Compiling", done, len(steps))
