@@ -109,10 +109,8 @@ class Index:
         return [result for results in _in_blocks(search_block, len(radii), cost, most) for result in results]
 
     def _found(self, route: Any, block: slice, pairs: np.ndarray, values: np.ndarray, radii: np.ndarray) -> Found:
-        if type(route) is Tree:
-            order = pairs.argsort()
-        else:  # each query's rows are in order already, and this sort only counts
-            order = (pairs >> ROW_BITS).astype(np.uint16).argsort(kind="stable")
+        # Only a tree finds a query's rows out of order. A stable sort of 16 bits just counts.
+        order = pairs.argsort() if type(route) is Tree else (pairs >> ROW_BITS).astype(np.uint16).argsort(kind="stable")
         pairs, distances = pairs[order], self.metric.distances(values[order])
         if not (is_within := distances <= radii[pairs >> ROW_BITS]).all():
             pairs, distances = pairs[is_within], distances[is_within]

@@ -21,6 +21,7 @@ from briskit._runtime.lanes import PANEL
 _LEAST_SCREENED_ROWS = 1024
 _SAMPLE, _PROBES = 1024, 32
 _TYPICAL_K = 8
+_CYCLES_OF_TRIAL = 4e5  # of the Python around building or sampling
 
 
 class Routes:
@@ -52,35 +53,35 @@ class Routes:
     def choose(self, n_queries: int, k: int = _TYPICAL_K, limit: float | None = None) -> tuple[Any, float]:
         """A route to each query's `k` nearest rows, or to those under `limit`, and its cost for a query."""
         self._n_queries += n_queries
-        can_screen = self._formula.fold in (Fold.SQUARES, Fold.SCALED_SQUARES) and self._n_rows >= _LEAST_SCREENED_ROWS
-        screen_cost = (
-            self._n_rows * (self._n_columns + 4) / 55 + k * (600 + 2 * self._n_columns) if can_screen else math.inf
-        )
-        scan_cost = min(self.tiles_cost + k * 300, screen_cost)
+        tiles_cost, screen_cost = self.tiles_cost + k * 400, math.inf
+        if self._formula.fold in (Fold.SQUARES, Fold.SCALED_SQUARES) and self._n_rows >= _LEAST_SCREENED_ROWS:
+            screen_cost = self._n_rows * (self._n_columns + 4) / 55 + k * (900 + 2 * self._n_columns)
+        scan_cost = min(tiles_cost, screen_cost)
         if self._formula.fold in GROWING_STEPS and self._algorithm != "brute":
-            if self._algorithm != "auto":
-                return self.tree, min(scan_cost, self._tree_cost(self._guess_visits(self._n_columns, k), k))
-            if self._is_tree_worth_building(k, scan_cost) and (cost := self._tree_cost(self._probe(k), k)) < scan_cost:
-                return self.tree, cost
-        if scan_cost == screen_cost and (limit is None or self.screen.resolves(limit)):
+            tree_cost = self._guess_tree_cost(self._n_columns, k)
+            if self._algorithm != "auto" or self._prefers_tree(k, tree_cost, scan_cost):
+                return self.tree, min(tree_cost, scan_cost)
+        if screen_cost < tiles_cost and (limit is None or self.screen.resolves(limit)):
             return self.screen, screen_cost
-        return self.tiles, self.tiles_cost + k * 300
+        return self.tiles, tiles_cost
+
+    def _prefers_tree(self, k: int, worst_cost: float, scan_cost: float) -> bool:
+        """`worst_cost` is the tree's if the rows fill all their columns."""
+        building = self._n_rows * (12 * math.log2(self._n_rows / PANEL + 1) + 20 * self._n_columns) + _CYCLES_OF_TRIAL
+        if "tree" not in vars(self) and self._n_queries * (scan_cost - worst_cost) < building:
+            if self._n_queries * scan_cost < max(building, 8 * _CYCLES_OF_TRIAL):
+                return False
+            if self._n_queries * (scan_cost - self._guess_tree_cost(self._dimension, k)) < building:
+                return False
+        return worst_cost < scan_cost * 0.6 or self._tree_cost(self._probe(k), k) < scan_cost
 
     def _tree_cost(self, n_visits: float, k: int) -> float:
-        return n_visits * (70 + 11 * self._n_columns) + k * 120
+        return n_visits * (40 + 15 * self._n_columns) + k * 200
 
-    def _guess_visits(self, dimension: float, k: int) -> float:
-        """Fitted to normally distributed rows."""
-        return min(2 + k / 16 + 1.75 ** min(dimension, 40) * (k / 5) ** 0.35, self._n_rows / PANEL + 1)
-
-    def _is_tree_worth_building(self, k: int, scan_cost: float) -> bool:
-        if "tree" in vars(self):
-            return True
-        building = 3e5 + self._n_rows * (6 * math.log2(self._n_rows / PANEL + 1) + 2 * self._n_columns)
-        if self._n_queries * scan_cost < building:
-            return False
-        saving = scan_cost - self._tree_cost(self._guess_visits(self._dimension, k), k)
-        return self._n_queries * max(saving, scan_cost / 16) > building
+    def _guess_tree_cost(self, dimension: float, k: int) -> float:
+        """The visits are fitted to normally distributed rows. They level off towards all leaves."""
+        n_visits = 1 + k / 16 + 1.5 * 1.77 ** min(dimension, 40) * (k / 5) ** 0.35
+        return self._tree_cost(1 / (1 / n_visits + PANEL / (self._n_rows + PANEL)), k)
 
     @cached_property
     def _dimension(self) -> float:
