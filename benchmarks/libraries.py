@@ -112,6 +112,13 @@ class Briskit(Library):
         import_module(self.package).save(model, path)
 
 
+class OneRoute(Briskit):
+    """briskit held to the algorithm in its name, as a peer for its own choice."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
 class Intelex(Library):
     name = "scikit-learn-intelex"
     package = "sklearnex"
@@ -196,8 +203,9 @@ def _booster_settings(parameters: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+ROUTES = {name: OneRoute(name) for name in ("briskit, kd_tree", "briskit, brute")}
 _SPECIALISTS = {"faiss-cpu": "faiss", "SciPy": "scipy", "pykdtree": "pykdtree", "skglm": "skglm", "glum": "glum"}
 LIBRARIES = {
     library.name: library
     for library in (Briskit(), Intelex(), Library(), LightGBM(), XGBoost(), *starmap(Specialist, _SPECIALISTS.items()))
-}
+} | ROUTES

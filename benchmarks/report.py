@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, geometric_mean, stdev
 
-from benchmarks.libraries import LIBRARIES, THREADS
+from benchmarks.libraries import LIBRARIES, ROUTES, THREADS
 from benchmarks.startup import STARTUP_SHAPE, Start
 from benchmarks.trial import REPEAT_SECONDS, Measure
 from benchmarks.workloads import Section, Workload
@@ -77,7 +77,11 @@ class Row:
 def preamble(scale: float) -> str:
     cpuinfo = Path("/proc/cpuinfo")
     models = re.findall(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
-    versions = [f"{name} {lib.version if lib.is_installed else 'not installed'}" for name, lib in LIBRARIES.items()]
+    versions = [
+        f"{name} {lib.version if lib.is_installed else 'not installed'}"
+        for name, lib in LIBRARIES.items()
+        if name not in ROUTES
+    ]
     warning = f"**Rows, trees and repeats are scaled by {scale}: these figures are no result.**\n\n" * (scale < 1)
     return f"""{warning}{models[0] if models else platform.machine()}, {THREADS} threads, \
 Python {platform.python_version()}; {", ".join(versions)}.

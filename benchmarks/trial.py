@@ -206,7 +206,7 @@ def _run_job(trial: Trial, wanted: set[Measure], scale: float) -> tuple[dict[Mea
                 timed[Measure.FIT]()
                 for measure in short:
                     figures[measure] = min(figures[measure], _median_seconds(timed[measure], REPEAT_SECONDS * scale))
-    return figures, library.name == "briskit" and bool(compilations.buffer)  # a peer compiles in its warm-up
+    return figures, library.package == "briskit" and bool(compilations.buffer)  # a peer compiles in its warm-up
 
 
 def check_output(output: Any, path: Path) -> None:

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris, make_classification
 
-from benchmarks.libraries import Library, UnfairRunError
+from benchmarks.libraries import ROUTES, Library, UnfairRunError
 from benchmarks.samples import Data, Sample
 from benchmarks.trial import Calls, Measure
 from benchmarks.workloads import FAISS, INTELEX, PYKDTREE, SCIPY, SKLEARN, Section, contest
@@ -26,6 +26,11 @@ def classes(rows: int, draw: np.random.Generator, columns: int, dtype: str = "fl
 
 def normal(rows: int, draw: np.random.Generator, columns: int, dtype: str = "float64") -> Data:
     return draw.normal(size=(rows, columns)).astype(dtype), None
+
+
+def flat(rows: int, draw: np.random.Generator, columns: int, filled: int) -> Data:
+    """Rows that fill only a few dimensions, turned at random."""
+    return draw.normal(size=(rows, filled)) @ draw.normal(size=(filled, columns)), None
 
 
 def flags(rows: int, draw: np.random.Generator, columns: int) -> Data:
@@ -135,6 +140,17 @@ def tree_search(library: Library, X: Any, y: Any, threads: int, share: float) ->
     )
 
 
+def by_route(library: Library, X: Any, y: Any, threads: int, share: float) -> Calls:
+    (rows, queries), algorithm = _parted(X, share), library.name.partition(", ")[2] or "auto"
+    model = library.build("neighbors.NearestNeighbors", {"algorithm": algorithm, "n_jobs": threads})
+    return Calls(
+        lambda: model.fit(rows).kneighbors(queries),
+        quality=lambda: _share_exact(
+            library, model.kneighbors(queries[:CHECKED_QUERIES])[1], queries, rows, "euclidean", None
+        ),
+    )
+
+
 def classify(library: Library, X: Any, y: Any, threads: int, predicts_too: bool = False) -> Calls:
     model = library.build("neighbors.KNeighborsClassifier", {"n_jobs": threads})
     query = X[:1] + X[1:2] / 8
@@ -227,6 +243,15 @@ _TREES = [
     for rows, columns, queries in ((500_000, 3, 10_000), (500_000, 3, 100_000), (100_000, 8, 10_000))
     for dtype in ("float64", "float32")
 ]
+_BY_DIMENSION = [
+    *(Sample(f"100kx{columns}-normal", 110_000, normal, (columns,)) for columns in (1, 3, 6, 8, 10, 15)),
+    *(Sample(f"20kx{columns}-normal", 22_000, normal, (columns,)) for columns in (5, 30, 100)),
+    *(
+        Sample(f"100kx{columns}-flat-{filled}", 110_000, flat, (columns, filled))
+        for columns, filled in ((30, 7), (100, 4))
+    ),
+]
+_ROUTES = [contest("a tenth as many queries", by_route, sample, list(ROUTES), share=1 / 11) for sample in _BY_DIMENSION]
 _ONE_QUERY = [
     contest("KNeighborsClassifier", classify, sample, [SKLEARN])
     for sample in (_IRIS, _letter("float64"), _tall("float64"), _tall("float32"), _wide("float64"))
@@ -266,6 +291,7 @@ SECTIONS = [
     _section("knn-tree", "kd-tree: build and query", Measure.FIT, _TREES, None, 2),
     _section("knn-row", "Neighbours: one query", Measure.ONE_ROW, _ONE_QUERY, SKLEARN, 3),
     _section("knn-small", "Neighbours: fit and predict on iris", Measure.FIT, _SMALL, SKLEARN, 3, quality="accuracy"),
+    Section("knn-auto", "The automatic route", Measure.FIT, _ROUTES, None, 1 / 1.3, quality="share exact"),
     Section("knn-radius", "Neighbours within a radius", Measure.FIT, _RADII, SKLEARN, 2, quality="neighbours a query"),
     Section("knn-matrix", "Matrices of distances", Measure.FIT, _MATRICES, SKLEARN, 2, quality="mean distance"),
 ]

@@ -74,6 +74,14 @@ def _shuffle(builder: Any, one: Any, other: Any, lanes: Sequence[int]) -> Any:
     return builder.shuffle_vector(one, other, ir.VectorType(_INT32, len(lanes))(list(lanes)))
 
 
+@primitive
+def shifted(typing: Any, lanes: Any, last: Any) -> Any:
+    """`[*lanes[1:], last]`."""
+    return lanes(lanes, lanes.dtype), lambda context, builder, sig, args: _shuffle(
+        builder, args[0], emit_cast(context, builder, args[1], lanes.dtype, lanes), range(1, lanes.width + 1)
+    )
+
+
 def _gathered_type(span: Any) -> Any:
     """Floats come as float64. From bytes, each lane is the int32 that begins there."""
     return LanesType({types.uint8: types.int32, types.float32: types.float64}.get(span.dtype, span.dtype))

@@ -11,6 +11,7 @@ from briskit._engines.distance.given import Given
 from briskit._engines.distance.index import Index
 from briskit._engines.distance.keeping import NO_ROW
 from briskit._engines.distance.metrics import Metric
+from briskit._engines.distance.panels import copy_of
 from briskit._engines.distance.tiles import Fold, Formula
 from briskit._errors import InputError
 from briskit._table import Matrix, Schema
@@ -42,8 +43,8 @@ class Space:
         metric = usual_name(metric)
         reader, rows = learn_reader(X, metric, options.get("categorical_features"), owner)
         _refuse_negative(rows, metric, owner)
-        if copy:
-            rows = rows.copy()  # structures are built later, from rows that must not have changed
+        if copy:  # structures are built later, from rows that must not have changed
+            rows = copy_of(rows, rows.dtype) if isinstance(rows, np.ndarray) else rows.copy()
         return cls(reader, rows, metric, dict(options), algorithm)
 
     def read(self, X: Any, owner: str) -> Matrix:

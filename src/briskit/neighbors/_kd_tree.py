@@ -47,13 +47,13 @@ class KDTree:
             raise InputError("KDTree takes no sparse matrix. Use NearestNeighbors, or pass X.toarray().")
         if not leaf_size >= 1:
             raise InputError(f"leaf_size must be 1 or more, not {leaf_size!r}.")
-        self._space, self.sample_weight = Space.learn(X, metric, kwargs, _OWNER, "kd_tree"), sample_weight
+        self._space, self.sample_weight = Space.learn(X, metric, kwargs, _OWNER, "kd_tree", copy=False), sample_weight
         if isinstance(metric, str) and self._space.index.metric.formula.fold in GROWING_STEPS:
             self._space.index.routes.tree  # noqa: B018  # built now, as the name promises
 
     @property
     def data(self) -> np.ndarray:
-        """The training rows, read-only."""
+        """The training rows, read-only. As in scikit-learn this may be the given array, so leave that alone."""
         view = self._space.rows.view()
         view.flags.writeable = False
         return view

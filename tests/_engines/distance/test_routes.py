@@ -72,6 +72,14 @@ def test_all_routes_find_the_same_neighbours_with_ties_by_row(name, shape, monke
         np.testing.assert_array_equal(within, np.nonzero(distances <= radii[:, None])[1], route)
 
 
+@pytest.mark.parametrize("route", ["tiles", "screen", "tree"])
+def test_float32_rows_get_the_bits_of_their_float64_twins(route, monkeypatch):
+    rows, queries = (each.astype(np.float32) for each in table("mixed units", 2000, 5))
+    forced(monkeypatch, route)
+    found = [Index(each, metrics.minkowski(each, 2)).nearest(queries, 5) for each in (rows, rows.astype(np.float64))]
+    np.testing.assert_array_equal(*found)
+
+
 @pytest.mark.parametrize("power", [1, 2, 3, 1.5, 0.5, np.inf])
 def test_a_tree_serves_every_weighted_power(power, monkeypatch):
     rows, queries = table("ties", 40_000, 3)  # three levels of nodes
@@ -99,14 +107,14 @@ def test_a_row_is_left_out_by_its_position_and_its_copies_are_not(route, monkeyp
 @pytest.mark.parametrize("name", ["normal", "outliers", "far from zero", "mixed units"])
 def test_the_screen_settles_nearly_all_queries_itself(name):
     rows, queries = table(name, 5000, 12)
-    unsettled = Screen(rows, Formula(Fold.SQUARES)).feed(start_nearest(len(queries), len(rows), 5)[0], queries)
+    unsettled = Screen(rows, Formula(Fold.SQUARES)).feed(start_nearest(len(queries), len(rows), 5), queries)
     assert len(unsettled) <= 1  # the last query is far from all rows
 
 
 @pytest.mark.parametrize("name", ["two values", "constant", "sorted", "ties"])
 def test_a_tree_visits_few_leaves_among_copies_and_sorted_rows(name):
     rows, queries = table(name, 200_000, 2)
-    n_visits = Tree(rows, Formula(Fold.SQUARES)).feed(start_nearest(len(queries), len(rows), 5)[0], queries)
+    n_visits = Tree(rows, Formula(Fold.SQUARES)).feed(start_nearest(len(queries), len(rows), 5), queries)
     assert n_visits / len(queries) < 60  # of 6,250 leaves
 
 

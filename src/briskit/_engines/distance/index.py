@@ -13,8 +13,8 @@ from scipy import sparse
 
 from briskit._engines.distance.given import Given
 from briskit._engines.distance.kd_tree import Tree
-from briskit._engines.distance.keeping import ROW_BITS, Search, sort_heaps, start_nearest, start_within
-from briskit._engines.distance.metrics import Metric
+from briskit._engines.distance.keeping import ROW_BITS, Search, empty_heaps, start_nearest, start_within
+from briskit._engines.distance.metrics import Metric, as_floats
 from briskit._engines.distance.ordering import kd_order
 from briskit._engines.distance.routes import Routes
 from briskit._engines.distance.screen import GROUP, Screen
@@ -70,11 +70,10 @@ class Index:
 
             def search_block(part: slice) -> np.ndarray | None:
                 block = part if chosen is None else chosen[part]
-                search, found_values, found_rows = start_nearest(part.stop - part.start, self.n_rows, k)
+                search, places = start_nearest(part.stop - part.start, self.n_rows, k), _positions(block)
                 unsettled = self._feed(route, search, queries, block)
-                entry(sort_heaps)(search)
-                values[block], rows[block] = found_values, found_rows
-                return _positions(block)[unsettled] if type(route) is Screen and len(unsettled) else None
+                entry(empty_heaps)(search, places, values, rows)
+                return places[unsettled] if type(route) is Screen and len(unsettled) else None
 
             most = min(_QUERIES_OF_BLOCK[type(route)], _MOST_CELLS // (self.n_rows if route is self._given else k))
             left = _in_blocks(search_block, n_queries if chosen is None else len(chosen), cost, most)
@@ -146,23 +145,25 @@ class Index:
             return route.order
         if self.rows.size < _MOST_CELLS // 8 or queries.shape[0] < 1024 or not isinstance(queries, np.ndarray):
             return None
-        return kd_order(np.nan_to_num(self._placed(queries)), self.metric.formula.scales)
+        return kd_order(self._placed(queries), self.metric.formula.scales)
 
     def _feed(self, route: Any, search: Search, queries: Any, block: Block) -> Any:
         if queries is None:
-            search.own_rows, queries = _positions(block).astype(np.int64), self.rows
-        if not isinstance(block, slice) or block.stop - block.start < queries.shape[0]:
+            search.own_rows, queries = _positions(block), self.rows
+        if isinstance(block, np.ndarray) and isinstance(queries, np.ndarray) and queries.flags.c_contiguous:
+            queries = queries.take(block, axis=0)  # several times faster than indexing
+        elif not isinstance(block, slice) or block.stop - block.start < queries.shape[0]:
             queries = queries[block]
         return route.feed(search, queries if route is self._given else self._placed(queries))
 
     def _placed(self, queries: Any) -> Any:
         if isinstance(queries, np.ndarray) != self._is_dense:
             queries = queries.toarray() if self._is_dense else sparse.csr_array(queries)
-        return (self.metric.place_queries or self.metric.place)(queries)
+        return as_floats((self.metric.place_queries or self.metric.place)(queries))
 
 
 def _positions(block: Block) -> np.ndarray:
-    return np.arange(block.start, block.stop) if isinstance(block, slice) else block
+    return np.arange(block.start, block.stop, dtype=np.int64) if isinstance(block, slice) else block.astype(np.int64)
 
 
 def _in_blocks(work: Callable[[slice], Result], n_queries: int, cost: float, most: int) -> list[Result]:

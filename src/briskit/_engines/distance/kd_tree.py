@@ -16,18 +16,28 @@ from briskit._engines.distance.keeping import (
     UNDEFINED,
     Search,
     first_lanes,
-    least_lane,
     limit_of,
     sift,
     worst_row,
 )
 from briskit._engines.distance.ordering import kd_order
-from briskit._engines.distance.panels import on_cache_line, pack
+from briskit._engines.distance.panels import on_cache_line, pack, room_for
 from briskit._engines.distance.tiles import GROWING_STEPS, Formula
 from briskit._runtime.jit import kernel, routine
 from briskit._runtime.lane_memory import load_panel, store
-from briskit._runtime.lanes import PANEL, bits, larger, largest, panel_of, smaller, smallest
-from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, call, entry, size, tail
+from briskit._runtime.lanes import (
+    PANEL,
+    bits,
+    larger,
+    largest,
+    lowest_bit,
+    panel_mask_of,
+    panel_of,
+    smaller,
+    smallest,
+    where,
+)
+from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, call, entry, prefetch, size, start_of, tail
 
 
 class Nodes(Struct):
@@ -65,8 +75,9 @@ MEASURES = {fold: _measure_of(step) for fold, step in GROWING_STEPS.items()}
 
 class Tree:
     def __init__(self, points: np.ndarray, formula: Formula) -> None:
-        self._formula, self.order = formula, kd_order(points, formula.scales)
-        self._panels = pack(points, self.order)
+        self._formula, self._panels = formula, room_for(*points.shape)
+        self.order = kd_order(points, formula.scales, scratch=self._panels)
+        pack(points, self.order, self._panels)
         counts = [len(self._panels)]
         while len(counts) == 1 or counts[-1] > 1:
             counts.append(-(-counts[-1] // PANEL))
@@ -125,7 +136,7 @@ def _walk(search: Search, nodes: Nodes, unvisited: Int64s) -> int:
             if not waiting:
                 level, node = level + 1, node // PANEL
                 continue
-            lane = least_lane(bounds, waiting)
+            lane = lowest_bit(bits(bounds == smallest(where(panel_mask_of(waiting), bounds, np.inf))) & waiting)
             unvisited[level], child = waiting ^ 1 << lane, node * PANEL + lane
             is_tie = search.tile[level * PANEL + lane] == limit
             if is_tie and nodes.least_rows[nodes.firsts[level] * PANEL + child] > worst_row(search, query):
@@ -134,6 +145,8 @@ def _walk(search: Search, nodes: Nodes, unvisited: Int64s) -> int:
                 level, node, is_new = level - 1, child, True
             else:
                 search.stride, n_measured = n_levels * PANEL, n_measured + 1
+                prefetch(start_of(search.order) + 4 * PANEL * child)
+                prefetch(start_of(search.order) + 4 * PANEL * child + 64)
                 call(search.measure, search, child)
                 sift(search, query, tail(search.tile, n_levels * PANEL), child * PANEL)
     return n_measured

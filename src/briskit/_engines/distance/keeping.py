@@ -1,7 +1,8 @@
 """What a search keeps of the distances that it meets: each query's nearest rows, or all within a radius.
 
 Values are *reduced* distances, such as squared ones. Ties go to the earlier row. Each query has a heap whose top is the
-worst row still kept; a search by radius has a heap of one, which holds the radius and never changes.
+worst row still kept. A heap of up to eight is one vector, sorted from worst to best, which takes a row without a
+branch. A search by radius has a heap of one, which holds the radius and never changes.
 """
 
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from briskit._runtime.jit import inlined, kernel, routine
-from briskit._runtime.lane_memory import load_panel
-from briskit._runtime.lanes import PANEL, bits, lowest_bit, panel_mask_of, smaller, smallest, where
+from briskit._runtime.lane_memory import load, load_panel, shifted, store
+from briskit._runtime.lanes import PANEL, WIDTH, bits, count_bits, float_lanes, lane_of, lowest_bit, smaller, where
 from briskit._runtime.structs import Floats, Int32s, Int64s, Routine, Struct, size, tail
 
 UNDEFINED = float(np.finfo(np.float64).max)  # stands for NaN and infinity, so that such rows still have an order
@@ -25,6 +26,7 @@ class Search(Struct):
     n_rows: int
     own_rows: Int64s  # for each query, a row to pass over; may be empty
     k: int
+    heap_size: int
     values: Floats
     rows: Int64s
     by_radius: bool
@@ -47,30 +49,30 @@ class Search(Struct):
     query: int
 
 
-def start_nearest(n_queries: int, n_rows: int, k: int) -> tuple[Search, np.ndarray, np.ndarray]:
-    """With the heaps' values and rows."""
-    values, rows = np.empty((n_queries, k)), np.empty((n_queries, k), np.int64)
-    values.fill(np.inf)
-    rows.fill(NO_ROW)
-    return Search(n_queries=n_queries, n_rows=n_rows, k=k, values=values, rows=rows), values, rows
+def start_nearest(n_queries: int, n_rows: int, k: int) -> Search:
+    heap_size = max(k, WIDTH)
+    values, rows = np.empty((n_queries, heap_size)), np.empty((n_queries, heap_size), np.int64)
+    values[:, :k], values[:, k:], rows[:] = np.inf, -np.inf, NO_ROW
+    return Search(n_queries=n_queries, n_rows=n_rows, k=k, heap_size=heap_size, values=values, rows=rows)
 
 
 def start_within(n_rows: int, limits: np.ndarray, room: int) -> tuple[Search, np.ndarray, np.ndarray]:
     """With the arrays that it fills with pairs and their values."""
     pairs, values = np.empty(room, np.int64), np.empty(room)
-    search = Search(n_queries=len(limits), n_rows=n_rows, k=1, values=limits, rows=np.full(len(limits), NO_ROW))
+    search = Search(n_queries=len(limits), n_rows=n_rows, k=1, heap_size=1, values=limits)
+    search.rows = np.full(len(limits), NO_ROW)
     search.by_radius, search.found_pairs, search.found_values = True, pairs, values
     return search, pairs, values
 
 
 @inlined
 def limit_of(search: Search, query: int) -> float:
-    return search.values[query * search.k]
+    return search.values[query * search.heap_size]
 
 
 @inlined
 def worst_row(search: Search, query: int) -> int:
-    return search.rows[query * search.k]
+    return search.rows[query * search.heap_size]
 
 
 @inlined
@@ -80,43 +82,61 @@ def first_lanes(count: int) -> int:
 
 
 @inlined
-def least_lane(values: Any, among: int) -> int:
-    """The first of the lanes in the bits `among` that has their least value."""
-    return lowest_bit(bits(values == smallest(where(panel_mask_of(among), values, np.inf))) & among)
-
-
-@inlined
 def sift(search: Search, query: int, values: Floats, place: int) -> None:
-    """Offer those of a panel's values that could be kept, the least first, which often shuts out the others."""
-    lanes, waiting = smaller(load_panel(values, 0), UNDEFINED), first_lanes(search.n_rows - place)
-    while True:
-        limit = limit_of(search, query)
-        may_tie = size(search.order) > 0 or place < worst_row(search, query)
-        waiting &= bits(lanes <= limit) if may_tie else bits(lanes < limit)
-        if not waiting:
-            return
-        lane = lowest_bit(waiting) if search.by_radius else least_lane(lanes, waiting)
-        waiting ^= 1 << lane
+    """Offer those of a panel's values that could be kept."""
+    lanes, limit = smaller(load_panel(values, 0), UNDEFINED), limit_of(search, query)
+    may_tie = size(search.order) > 0 or place < worst_row(search, query)
+    if limit == np.inf and place + PANEL <= search.n_rows:
+        limit = _first_limit(values, search.k + (size(search.own_rows) > 0))
+    waiting = (bits(lanes <= limit) if may_tie else bits(lanes < limit)) & first_lanes(search.n_rows - place)
+    while waiting:
+        lane = lowest_bit(waiting)
+        waiting &= waiting - 1
         row = search.order[place + lane] if size(search.order) else place + lane
         offer(search, query, row, smaller(values[lane], UNDEFINED))
 
 
+@inlined
+def _first_limit(values: Floats, count: int) -> float:
+    """A value that `count` of the panel's do not pass, or infinity. It spares an empty heap most of them."""
+    least, limit = float_lanes(UNDEFINED), np.inf
+    for at in range(0, PANEL, WIDTH):
+        least = smaller(load(values, at), least)
+    for lane in range(WIDTH):
+        value = lane_of(least, lane)
+        limit = smaller(where(count_bits(bits(least <= value)) >= count, value, np.inf), limit)
+    return limit
+
+
 @routine
 def offer(search: Search, query: int, row: int, value: float) -> None:
-    if not _is_before(value, row, limit_of(search, query), worst_row(search, query)):
-        return
     if size(search.own_rows) and row == search.own_rows[query]:
         return
-    if not search.by_radius:
-        _replace_top(search, query * search.k, search.k, row, value)
+    if search.heap_size == WIDTH:
+        _insert(search, query * WIDTH, row, value)
         return
-    if search.n_found < size(search.found_pairs):
-        search.found_pairs[search.n_found], search.found_values[search.n_found] = query << ROW_BITS | row, value
-    search.n_found += 1
+    if not _is_before(value, row, limit_of(search, query), worst_row(search, query)):
+        return
+    if search.by_radius:
+        if search.n_found < size(search.found_pairs):
+            search.found_pairs[search.n_found], search.found_values[search.n_found] = query << ROW_BITS | row, value
+        search.n_found += 1
+    else:
+        _replace_top(search, query * search.k, search.k, row, value)
 
 
 @inlined
-def _is_before(value: float, row: int, other_value: float, other_row: int) -> bool:
+def _insert(search: Search, top: int, row: int, value: float) -> None:
+    """All that are worse move one place towards the top, which falls out."""
+    values, rows = load(search.values, top), load(search.rows, top)
+    next_values, next_rows = shifted(values, -np.inf), shifted(rows, NO_ROW)
+    is_worse, is_next_worse = _is_before(value, row, values, rows), _is_before(value, row, next_values, next_rows)
+    store(search.values, top, where(is_next_worse, next_values, where(is_worse, value, values)))
+    store(search.rows, top, where(is_next_worse, next_rows, where(is_worse, row, rows)))
+
+
+@inlined
+def _is_before(value: float, row: int, other_value: Any, other_row: Any) -> Any:
     return (value < other_value) | ((value == other_value) & (row < other_row))
 
 
@@ -134,13 +154,16 @@ def _replace_top(search: Search, top: int, length: int, row: int, value: float) 
 
 
 @kernel
-def sort_heaps(search: Search) -> None:
-    values, rows = search.values, search.rows
-    for top in range(0, search.n_queries * search.k, search.k):
-        for length in range(search.k - 1, 0, -1):
-            value, row = values[top + length], rows[top + length]
-            values[top + length], rows[top + length] = values[top], rows[top]
-            _replace_top(search, top, length, row, value)
+def empty_heaps(search: Search, places: Int64s, values: Floats, rows: Int64s) -> None:
+    """Write each query's rows, nearest first, as the row `places[query]` of the results."""
+    for query in range(search.n_queries):
+        top, out = query * search.heap_size, places[query] * search.k
+        for length in range(search.k - 1, -1, -1):
+            values[out + length], rows[out + length] = search.values[top], search.rows[top]
+            if search.heap_size == WIDTH:
+                top += 1
+            else:
+                _replace_top(search, top, length, search.rows[top + length], search.values[top + length])
 
 
 @routine

@@ -12,7 +12,7 @@ import numpy as np
 
 from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._engines.distance.keeping import UNDEFINED
-from briskit._engines.distance.panels import middle_of, sample_of
+from briskit._engines.distance.panels import copy_of, middle_of, sample_of
 from briskit._engines.distance.tiles import Fold, Formula, Tiles
 
 _SAMPLE = 64
@@ -20,10 +20,14 @@ _SAFE_EXPONENT = 400  # of two, for a typical difference once it is raised to th
 
 
 def as_floats(rows: Any) -> Any:
-    """As every route takes them: float64, and an array in C order."""
-    return (
-        np.ascontiguousarray(rows, np.float64) if isinstance(rows, np.ndarray) else rows.astype(np.float64, copy=False)
-    )
+    """As every route takes its queries: float64, and an array in C order."""
+    if not isinstance(rows, np.ndarray):
+        return rows.astype(np.float64, copy=False)
+    return rows if rows.dtype == np.float64 and rows.flags.c_contiguous else copy_of(rows, np.float64)
+
+
+def _in_c_order(rows: Any) -> Any:
+    return rows if not isinstance(rows, np.ndarray) or rows.flags.c_contiguous else copy_of(rows, rows.dtype)
 
 
 def _same(values: Any) -> Any:
@@ -34,7 +38,7 @@ class Metric(NamedTuple):
     formula: Formula
     to_distance: Callable[[Any], Any] = _same
     to_value: Callable[[Any], Any] = _same  # its inverse
-    place: Callable[[Any], Any] = as_floats
+    place: Callable[[Any], Any] = _in_c_order
     place_queries: Callable[[Any], Any] | None = None  # if not as the training rows
     undefined: float = math.inf  # the distance where the fold gives no finite value
     has_unit_rows: bool = False
@@ -158,7 +162,7 @@ def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def mahalanobis(rows: np.ndarray, axes: np.ndarray) -> Metric:
     """`axes.T @ axes` is the inverse of the covariance."""
-    origin = middle_of(as_floats(sample_of(rows, _SAMPLE)))
+    origin = middle_of(sample_of(rows, _SAMPLE))
     return Metric(Formula(Fold.SQUARES), np.sqrt, np.square, lambda block: products(block - origin, axes))
 
 
@@ -184,7 +188,7 @@ def hamming(n_columns: int) -> Metric:
 
 
 def jaccard() -> Metric:
-    return Metric(Formula(Fold.MISMATCHES_OF_SETS), place=lambda block: as_floats(block != 0))
+    return Metric(Formula(Fold.MISMATCHES_OF_SETS), place=lambda block: _in_c_order((block != 0).astype(np.float32)))
 
 
 def euclidean_with_gaps(n_columns: int, squared: bool = False) -> Metric:

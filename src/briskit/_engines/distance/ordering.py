@@ -7,12 +7,13 @@ and the depth is always log n. The keys' rounding cannot hurt a search, since bo
 
 import numpy as np
 
+from briskit._engines.distance.panels import by_type, cell
 from briskit._runtime import count_threads, run_tasks
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, load_panel, store
 from briskit._runtime.lanes import PANEL, WIDTH, bits, count_bits, float_bits, larger, partitioned, smaller
 from briskit._runtime.random import random_below
-from briskit._runtime.structs import Floats, Int64s, Struct, entry, size, tail
+from briskit._runtime.structs import Float32s, Floats, Int64s, Struct, entry, size, tail
 
 _ROW = 0xFFFFFFFF
 _MOST_SAMPLED = 32
@@ -20,17 +21,22 @@ _ROWS_OF_TASK = 1 << 15
 
 
 class Ordering(Struct):
-    points: Floats
+    doubles: Floats
+    singles: Float32s
     scales: Floats
     keys: Int64s  # with a panel to spare
     spare: Int64s
 
 
-def kd_order(points: np.ndarray, scales: np.ndarray | None) -> np.ndarray:
-    """The rows of C-ordered float64 `points`, as int32."""
+def kd_order(points: np.ndarray, scales: np.ndarray | None, scratch: np.ndarray | None = None) -> np.ndarray:
+    """The rows of C-ordered `points`, as int32. It works in `scratch` if that is large enough: fresh memory is slow."""
     n_rows, n_columns = points.shape
-    keys = np.arange(n_rows + PANEL, dtype=np.int64)
-    ordering = Ordering(points=points, keys=keys, spare=np.empty_like(keys))
+    length = 2 * n_rows + PANEL
+    memory = np.empty(length) if scratch is None or scratch.size < length else scratch.ravel()[:length]
+    keys, order = memory[n_rows:].view(np.int64), np.arange(n_rows, dtype=np.int32)
+    keys[:n_rows] = order
+    ordering = Ordering(keys=keys, spare=memory[:n_rows].view(np.int64))
+    ordering.doubles, ordering.singles = by_type(points)
     ordering.scales = np.ones(n_columns) if scales is None else scales
     ranges = [(0, n_rows)]
 
@@ -41,7 +47,8 @@ def kd_order(points: np.ndarray, scales: np.ndarray | None) -> np.ndarray:
 
     while ranges:
         ranges = [half for halves in run_tasks(work, len(ranges), count_threads()) for half in halves]
-    return keys[:n_rows].astype(np.int32)
+    order[:] = keys[:n_rows]
+    return order
 
 
 @kernel
@@ -68,11 +75,11 @@ def _halve(ordering: Ordering, start: int, end: int, extremes: Floats) -> int:
         unit *= PANEL
     middle = start + ((end - start + unit - 1) // unit + 1) // 2 * unit
     keys, n_columns = ordering.keys, size(ordering.scales)
-    cells = tail(ordering.points, _widest_column(ordering, start, end, extremes))
-    origin = cells[(keys[start] & _ROW) * n_columns]  # near it, 32 bits tell cells apart
+    doubles, singles, column = ordering.doubles, ordering.singles, _widest_column(ordering, start, end, extremes)
+    origin = cell(doubles, singles, (keys[start] & _ROW) * n_columns + column)  # near it, 32 bits tell cells apart
     for at in range(start, end):
         row = keys[at] & _ROW
-        pattern = float_bits(cells[row * n_columns] - origin)
+        pattern = float_bits(cell(doubles, singles, row * n_columns + column) - origin)
         keys[at] = (pattern ^ (pattern >> 63 & 0x7FFFFFFFFFFFFFFF)) & ~_ROW | row
     _select(keys, ordering.spare, start, middle, end)
     return middle
@@ -80,14 +87,15 @@ def _halve(ordering: Ordering, start: int, end: int, extremes: Floats) -> int:
 
 @inlined
 def _widest_column(ordering: Ordering, start: int, end: int, extremes: Floats) -> int:
-    n_columns = size(ordering.scales)
+    doubles, singles, n_columns = ordering.doubles, ordering.singles, size(ordering.scales)
     lows, highs = extremes, tail(extremes, n_columns)
     for column in range(n_columns):
         lows[column], highs[column] = np.inf, -np.inf
     for at in range(start, end, max((end - start) // _MOST_SAMPLED, 4)):
-        point = tail(ordering.points, (ordering.keys[at] & _ROW) * n_columns)
+        first = (ordering.keys[at] & _ROW) * n_columns
         for column in range(n_columns):
-            lows[column], highs[column] = smaller(point[column], lows[column]), larger(point[column], highs[column])
+            value = cell(doubles, singles, first + column)
+            lows[column], highs[column] = smaller(value, lows[column]), larger(value, highs[column])
     widest, width = random_below(start, end, n_columns), 0.0
     for column in range(n_columns):
         if (highs[column] - lows[column]) * ordering.scales[column] > width:

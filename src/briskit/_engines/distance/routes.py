@@ -25,7 +25,7 @@ _CYCLES_OF_TRIAL = 4e5  # of the Python around building or sampling
 
 
 class Routes:
-    """Those over C-ordered float64 points, each built on first use."""
+    """Those over C-ordered points, each built on first use."""
 
     def __init__(self, points: np.ndarray, formula: Formula, algorithm: str) -> None:
         self._points, self._formula, self._algorithm = points, formula, algorithm
@@ -55,7 +55,7 @@ class Routes:
         self._n_queries += n_queries
         tiles_cost, screen_cost = self.tiles_cost + k * 400, math.inf
         if self._formula.fold in (Fold.SQUARES, Fold.SCALED_SQUARES) and self._n_rows >= _LEAST_SCREENED_ROWS:
-            screen_cost = self._n_rows * (self._n_columns + 4) / 55 + k * (900 + 2 * self._n_columns)
+            screen_cost = self._n_rows * (self._n_columns + 4) / 62 + k * (900 + 2 * self._n_columns)
         scan_cost = min(tiles_cost, screen_cost)
         if self._formula.fold in GROWING_STEPS and self._algorithm != "brute":
             tree_cost = self._guess_tree_cost(self._n_columns, k)
@@ -76,20 +76,21 @@ class Routes:
         return worst_cost < scan_cost * 0.6 or self._tree_cost(self._probe(k), k) < scan_cost
 
     def _tree_cost(self, n_visits: float, k: int) -> float:
-        return n_visits * (40 + 15 * self._n_columns) + k * 200
+        return n_visits * (45 + 17 * self._n_columns) + k * 200
 
     def _guess_tree_cost(self, dimension: float, k: int) -> float:
         """The visits are fitted to normally distributed rows. They level off towards all leaves."""
-        n_visits = 1 + k / 16 + 1.5 * 1.77 ** min(dimension, 40) * (k / 5) ** 0.35
-        return self._tree_cost(1 / (1 / n_visits + PANEL / (self._n_rows + PANEL)), k)
+        n_visits, n_leaves = 1.1 * 1.93 ** min(dimension, 40) * (k / 5) ** 0.35, self._n_rows / PANEL + 1
+        return self._tree_cost(1 + k / 16 + (n_visits**-0.5 + n_leaves**-0.5) ** -2, k)
 
     @cached_property
     def _dimension(self) -> float:
         """By how fast distances to the nearest rows grow (Levina and Bickel, 2004)."""
-        sample = np.ascontiguousarray(sample_of(self._points, _SAMPLE))
-        search, values, _ = start_nearest(min(_PROBES, len(sample)), len(sample), _TYPICAL_K + 1)
-        Tiles(sample, self._formula).feed(search, self._probes_of(sample))
-        values.sort(axis=1)
+        sample = sample_of(self._points, _SAMPLE)
+        probes = sample_of(sample, _PROBES)
+        search = start_nearest(len(probes), len(sample), _TYPICAL_K + 1)
+        Tiles(sample, self._formula).feed(search, probes)
+        values = np.sort(search.values, axis=1)
         with np.errstate(all="ignore"):
             growth = np.log(values[:, -1:] / values[:, 1:-1]).mean(axis=1) / self._formula.power
             return min(float(1 / np.median(np.nan_to_num(growth, nan=np.inf))), self._n_columns)
@@ -97,10 +98,6 @@ class Routes:
     def _probe(self, k: int) -> float:
         """The nodes and leaves that a query visits."""
         if k not in self._visits:
-            probes = self._probes_of(self._points)
-            self._visits[k] = self.tree.feed(start_nearest(len(probes), self._n_rows, k + 1)[0], probes) / len(probes)
+            probes = sample_of(self._points, _PROBES)
+            self._visits[k] = self.tree.feed(start_nearest(len(probes), self._n_rows, k + 1), probes) / len(probes)
         return self._visits[k]
-
-    @staticmethod
-    def _probes_of(points: np.ndarray) -> np.ndarray:
-        return points[np.linspace(0, len(points) - 1, min(_PROBES, len(points)), dtype=np.intp)]

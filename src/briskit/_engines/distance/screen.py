@@ -19,7 +19,7 @@ from numba.core.codegen import get_host_cpu_features
 from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._engines.distance.folds import scaled_square
 from briskit._engines.distance.keeping import NO_ROW, UNDEFINED, Search, limit_of, offer
-from briskit._engines.distance.panels import middle_of, on_cache_line, sample_of
+from briskit._engines.distance.panels import by_type, cell, middle_of, on_cache_line, sample_of
 from briskit._engines.distance.tiles import Formula
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, load_of, store, take
@@ -27,6 +27,7 @@ from briskit._runtime.lanes import (
     WIDTH,
     LanesType,
     bits,
+    count_bits,
     emit_cast,
     emit_intrinsic,
     float_lanes,
@@ -38,8 +39,9 @@ from briskit._runtime.lanes import (
     to_int32,
     total,
     vector_of,
+    where,
 )
-from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, entry, primitive, size, tail
+from briskit._runtime.structs import Float32s, Floats, Int32s, Int64s, Struct, entry, primitive, size, tail
 
 GROUP = 6  # queries in a tile
 # Rows in a tile. Its sums fill 24 of the 32 registers of AVX-512, or 12 of the 16 of AVX2.
@@ -49,6 +51,7 @@ _SAMPLE = 256
 _ROUNDER = 1.5 * 2**52  # adding it and taking it away rounds to the nearest integer
 _LOWEST, _HIGHEST = -(2**31) + 1, 2**31 - 1
 _SPARE_CANDIDATES = 120
+_ROWS_OF_HEAD_START = 2048
 
 _load_lanes = load_of(_LANES)
 
@@ -59,7 +62,8 @@ class Grid(Struct):
     gain: float  # cells for each unit of distance
     diagonal: float
     n_pairs: int  # of columns: two int16 share an int32
-    points: Floats
+    doubles: Floats
+    singles: Float32s
     cells: Int32s  # (tile, pair or last the rows' starting sums, lane)
 
 
@@ -87,7 +91,8 @@ class Screen:
             lengths = np.sort(np.linalg.norm((sample - centre) * scales, axis=1))
         reach = 3 * float(lengths[len(lengths) * 98 // 100])  # a few far outliers must not coarsen the grid
         gain = _RADIUS / reach if 0 < reach < np.inf else 1.0
-        self._grid = Grid(centre=centre, gains=scales * gain, gain=gain, points=points)
+        self._grid = Grid(centre=centre, gains=scales * gain, gain=gain)
+        self._grid.doubles, self._grid.singles = by_type(points)
         self._grid.diagonal, self._grid.n_pairs = n_columns**0.5 + 1, -(-n_columns // 2)
         self._grid.cells = self._rounded(points, _LANES)
 
@@ -114,20 +119,22 @@ class Screen:
         padded = -(-points.shape[1] // WIDTH) * WIDTH
 
         def work(part: slice) -> None:
-            rows = points[part.start * width : part.stop * width]
-            entry(_round_rows)(self._grid, rows, width, np.zeros(padded), np.empty(padded, np.int32), cells[part])
+            rows = by_type(points[part.start * width : part.stop * width])
+            entry(_round_rows)(self._grid, *rows, width, np.zeros(padded), np.empty(padded, np.int32), cells[part])
 
         in_parallel(work, row_ranges(shape[0], width * points.shape[1]), points.size)
         return cells
 
 
 @kernel
-def _round_rows(grid: Grid, points: Floats, width: int, placed: Floats, whole: Int32s, cells: Int32s) -> None:
+def _round_rows(
+    grid: Grid, doubles: Floats, singles: Float32s, width: int, placed: Floats, whole: Int32s, cells: Int32s
+) -> None:
     centre, gains, n_columns = grid.centre, grid.gains, size(grid.centre)
-    for row in range(size(points) // n_columns):
-        point = tail(points, row * n_columns)
+    for row in range((size(doubles) + size(singles)) // n_columns):
         for column in range(n_columns):
-            placed[column] = smaller(larger((point[column] - centre[column]) * gains[column], -_RADIUS), _RADIUS)
+            offset = cell(doubles, singles, row * n_columns + column) - centre[column]
+            placed[column] = smaller(larger(offset * gains[column], -_RADIUS), _RADIUS)
         squares = float_lanes(0.0)
         for at in range(0, size(placed), WIDTH):
             squares = fused(load(placed, at), load(placed, at), squares)
@@ -187,16 +194,12 @@ def _screen(proposal: Proposal) -> None:
     n_pairs, n_queries = grid.n_pairs, search.n_queries
     for query in range(n_queries):
         bars[query] = _bar(proposal, query, grid.gain * math.sqrt(limit_of(search, query)) + grid.diagonal)
+    for first in range(0, 0 if search.by_radius or 2 * search.k >= _LANES else n_queries, GROUP):
+        _raise_bars(proposal, first)
     for first_row in range(0, search.n_rows, _LANES):
         rows = tail(grid.cells, first_row * (n_pairs + 1))
         for first in range(0, n_queries, GROUP):
-            group = tail(proposal.cells, first * (n_pairs + 1))
-            a = b = c = d = e = f = _load_lanes(rows, n_pairs * _LANES)
-            for pair in range(n_pairs):
-                cells, at = _load_lanes(rows, pair * _LANES), pair * GROUP
-                a, b = _add_products(a, cells, group[at]), _add_products(b, cells, group[at + 1])
-                c, d = _add_products(c, cells, group[at + 2]), _add_products(d, cells, group[at + 3])
-                e, f = _add_products(e, cells, group[at + 4]), _add_products(f, cells, group[at + 5])
+            a, b, c, d, e, f = _score(rows, tail(proposal.cells, first * (n_pairs + 1)), n_pairs)
             if bits(
                 _reaching(a, bars[first])
                 | _reaching(b, bars[first + 1])
@@ -211,6 +214,53 @@ def _screen(proposal: Proposal) -> None:
     for query in range(n_queries):
         if proposal.counts[query] >= 0:
             _settle(proposal, query)
+
+
+@inlined
+def _score(rows: Int32s, group: Int32s, n_pairs: int) -> Any:
+    a = b = c = d = e = f = _load_lanes(rows, n_pairs * _LANES)
+    for pair in range(n_pairs):
+        cells, at = _load_lanes(rows, pair * _LANES), pair * GROUP
+        a, b = _add_products(a, cells, group[at]), _add_products(b, cells, group[at + 1])
+        c, d = _add_products(c, cells, group[at + 2]), _add_products(d, cells, group[at + 3])
+        e, f = _add_products(e, cells, group[at + 4]), _add_products(f, cells, group[at + 5])
+    return a, b, c, d, e, f
+
+
+@routine
+def _raise_bars(proposal: Proposal, first: int) -> None:
+    """A head start, since most candidates come early: the k-th highest of each lane's best score in a few tiles."""
+    search, n_pairs, n_tiles = proposal.search, proposal.grid.n_pairs, proposal.search.n_rows // _LANES
+    for at in range(GROUP * _LANES):
+        proposal.scores[at] = _LOWEST
+    for tile in range(0, n_tiles, max(n_tiles * _LANES // _ROWS_OF_HEAD_START, 6)):
+        rows = tail(proposal.grid.cells, tile * _LANES * (n_pairs + 1))
+        for member, scores in enumerate(_score(rows, tail(proposal.cells, first * (n_pairs + 1)), n_pairs)):
+            store(proposal.scores, member * _LANES, larger(scores, _load_lanes(proposal.scores, member * _LANES)))
+    for query in range(first, min(first + GROUP, search.n_queries)):
+        best, enough, score = (
+            tail(proposal.scores, (query - first) * _LANES),
+            search.k + (size(search.own_rows) > 0),
+            _LOWEST,
+        )
+        for lane in range(_LANES):
+            score = larger(
+                where(count_bits(bits(_load_lanes(best, 0) >= best[lane])) >= enough, best[lane], _LOWEST), score
+            )
+        _narrow(proposal, query, _square_of(proposal, query, score))
+
+
+@inlined
+def _square_of(proposal: Proposal, query: int, score: int) -> float:
+    """The squared distance on the grid, rounded up."""
+    return 2.0 * (_half_square(proposal, query) - score + 1)
+
+
+@inlined
+def _narrow(proposal: Proposal, query: int, square: float) -> None:
+    """Given that k rows lie within this squared distance on the grid."""
+    bar = _bar(proposal, query, math.sqrt(square) + 2 * proposal.grid.diagonal)
+    proposal.bars[query] = larger(bar, proposal.bars[query])
 
 
 @inlined
@@ -253,10 +303,9 @@ def _add_candidate(proposal: Proposal, query: int, row: int, score: int) -> None
     at = query * proposal.room + proposal.counts[query]
     proposal.candidates[at], proposal.candidate_scores[at] = row, score
     proposal.counts[query] += 1
-    if not search.by_radius:  # until the end, the heap holds squared distances on the grid, rounded up
-        offer(search, query, row, 2.0 * (_half_square(proposal, query) - score + 1))
-        distance = math.sqrt(limit_of(search, query)) + 2 * proposal.grid.diagonal
-        proposal.bars[query] = _bar(proposal, query, distance)
+    if not search.by_radius:  # until the end, the heap holds distances on the grid
+        offer(search, query, row, _square_of(proposal, query, score))
+        _narrow(proposal, query, limit_of(search, query))
 
 
 @routine
@@ -281,7 +330,10 @@ def _measure_candidates(proposal: Proposal, query: int) -> None:
     for first in range(0, count, WIDTH):
         values = float_lanes(0.0)
         for column in range(search.n_columns):
-            cells = take(tail(proposal.grid.points, column), rows, first, search.n_columns)
+            if size(proposal.grid.doubles):
+                cells = take(tail(proposal.grid.doubles, column), rows, first, search.n_columns)
+            else:
+                cells = take(tail(proposal.grid.singles, column), rows, first, search.n_columns)
             values = scaled_square(values, cells, point[column], column, search)
         for lane in range(min(WIDTH, count - first)):
             offer(search, query, rows[first + lane], smaller(lane_of(values, lane), UNDEFINED))
@@ -293,7 +345,7 @@ def _settle(proposal: Proposal, query: int) -> None:
     search, grid = proposal.search, proposal.grid
     if not search.by_radius:
         _drop_beaten(proposal, query)
-        for at in range(query * search.k, (query + 1) * search.k):
+        for at in range(query * search.heap_size, query * search.heap_size + search.k):
             search.values[at], search.rows[at] = np.inf, NO_ROW
     _measure_candidates(proposal, query)
     if _bar(proposal, query, grid.gain * math.sqrt(limit_of(search, query)) + grid.diagonal) < proposal.bars[query]:

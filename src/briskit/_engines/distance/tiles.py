@@ -99,7 +99,7 @@ class Formula(NamedTuple):
 
 
 class Tiles:
-    """Points and queries are float64 in C order."""
+    """Points and queries are in C order, and queries are float64."""
 
     def __init__(self, points: np.ndarray, formula: Formula) -> None:
         self._n_rows, self._formula, self._panels = len(points), formula, pack(points)
