@@ -1,6 +1,7 @@
 """Tables that hold only numbers, read without copying them into one matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,8 @@ def read_in_place(X: Any, schema: Schema, owner: str) -> Matrix:
 
 
 def _is_long_frame(X: Any) -> bool:
-    return (frame := as_frame(X)) is not None and frame.shape[0] >= VERY_LONG
+    is_array = type(X) is np.ndarray or is_sparse(X)
+    return not is_array and (frame := as_frame(X)) is not None and frame.shape[0] >= VERY_LONG
 
 
 def _of_floats(numbers: Numbers) -> Matrix:
@@ -115,6 +117,16 @@ def refuse_non_finite(matrix: Matrix, schema: Schema, owner: str, takes_gaps: bo
         f"Input X contains NaN in row {row + 1} of column {schema.columns[column].name!r} (rows count from 1), and "
         f"{owner} takes no gaps. Put a TableEncoder or a SimpleImputer before it."
     )
+
+
+@contextmanager
+def faults_named(matrix: Matrix, schema: Schema, owner: str) -> Iterator[None]:
+    """Where an engine refuses a matrix that nobody has checked, say which cell is the cause, if one is."""
+    try:
+        yield
+    except InputError:
+        refuse_non_finite(matrix, schema, owner)
+        raise
 
 
 def read_sparse(X: Any, schema: Schema, layout: str, owner: str) -> Any:

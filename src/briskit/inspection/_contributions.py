@@ -10,7 +10,9 @@ from briskit._errors import InputError
 from briskit._table.tables import as_frame
 from briskit.inspection._arguments import check_fitted
 from briskit.inspection._lineage import sources_through, working_steps
+from briskit.inspection._linear import linear_contributions
 from briskit.inspection._views import Contributions, view_of
+from briskit.linear_model._base import LinearModel
 
 
 def contributions(model: Any, X: Any) -> Contributions:
@@ -18,12 +20,12 @@ def contributions(model: Any, X: Any) -> Contributions:
 
     These are exact Shapley values in the game of path-dependent TreeSHAP (Lundberg et al., 2020, "From local
     explanations to global understanding with explainable AI for trees"): where a column is unknown, a row goes both
-    ways at each split on it, as the training weight did.
+    ways at each split on it, as the training weight did. For a linear model it takes its training mean instead.
 
     Parameters
     ----------
     model : fitted estimator
-        A tree, forest, booster, `AutoClassifier` or `AutoRegressor` of briskit's. Or a search over one, or a pipeline
+        A tree, forest, booster, linear model or Auto estimator of briskit's. Or a search over one, or a pipeline
         that ends in one and makes each of its columns from a single column of `X`.
     X : frame, array or sparse matrix
         Whatever `model.predict` takes.
@@ -32,7 +34,7 @@ def contributions(model: Any, X: Any) -> Contributions:
     -------
     Contributions
         Its `baseline + values.sum(axis=1)` is `predict_proba` for a tree or forest classifier, `decision_function` for
-        a boosted classifier, and `predict` for a regressor (its logarithm under a booster's Poisson or gamma loss).
+        any other classifier, and `predict` for a regressor (its logarithm under a booster's Poisson or gamma loss).
 
     Examples
     --------
@@ -50,6 +52,8 @@ def contributions(model: Any, X: Any) -> Contributions:
     # Each family of models has a branch here.
     if view := view_of(model):
         return view.contributions(X)
+    if isinstance(model, LinearModel):
+        return linear_contributions(model, X)
     if isinstance(model, Pipeline):
         return _through_pipeline(model, X)
     if hasattr(model, "best_estimator_"):
@@ -58,8 +62,8 @@ def contributions(model: Any, X: Any) -> Contributions:
         raise InputError(f"This {type(model).__name__} kept no best model to explain. Fit it with refit=True.")
     package = type(model).__module__.partition(".")[0]
     raise InputError(
-        f"contributions explains briskit's own trees, forests and boosters, not {package}'s {type(model).__name__}. "
-        "permutation_importance and partial_dependence take any model."
+        f"contributions explains briskit's own trees, forests, boosters and linear models, not {package}'s "
+        f"{type(model).__name__}. permutation_importance and partial_dependence take any model."
     )
 
 

@@ -32,7 +32,7 @@ class Contributions:
         The names along axis 1.
     classes : ndarray or None
         A classifier's labels, along the last axis. Two classes and no such axis mean that all is about the second.
-    unit : {"probability", "log-odds", "half log-odds", "target", "log of target"}
+    unit : {"probability", "log-odds", "half log-odds", "margin", "target", "log of target"}
     """
 
     values: Any

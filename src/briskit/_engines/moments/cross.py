@@ -1,22 +1,27 @@
 """Weighted means and centred cross-products of columns, in one pass, which merge across chunks of rows."""
 
 from functools import reduce
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from briskit._engines.columns.numbers import Numbers, row_ranges
+from briskit._engines.columns.numbers import row_ranges
 from briskit._engines.moments import entries
+from briskit._engines.moments.centred import CentredSparse, dense_rows, moments_of
 from briskit._engines.moments.operands import DEPTH, STRIP, Dense, Operand, down, pack
 from briskit._engines.moments.products import NotFiniteError, product
+from briskit._engines.moments.tiles import TILE, add_one_tile, read, write
 from briskit._runtime.jit import kernel
 from briskit._runtime.lane_memory import load, store
 from briskit._runtime.lanes import WIDTH, float_lanes
-from briskit._runtime.structs import Floats, entry, size
+from briskit._runtime.structs import Floats, entry, size, start_of, tail
 
 _MOST_CANCELLATION = 64  # of a sum of squares, in moving it from the guessed origin to the mean
 _CELLS_OF_DENSE_CHUNK = 1 << 21
+_FEW_CELLS = 1 << 14  # which one kernel gets through in the time that setting up a product takes
+_UNWEIGHTED = np.empty(0)
 
 
 class CrossProducts(NamedTuple):
@@ -54,15 +59,26 @@ def cross_products(
         targets, weights = (None if each is None else each[rows] for each in (targets, weights))
     n_rows = matrix.shape[0] if rows is None else len(rows)
     targets = np.empty((n_rows, 0)) if targets is None else np.ascontiguousarray(targets, np.float64)
+    width = matrix.shape[1] + targets.shape[1]
     if not n_rows or (weights is not None and not weights.any()):
-        width = matrix.shape[1] + targets.shape[1]
         return CrossProducts(0.0, np.zeros(width), np.zeros((width, width)))
-    if sparse.issparse(matrix):
+    if type(matrix) is not np.ndarray and sparse.issparse(matrix):
         return _of_sparse(matrix if rows is None else matrix[rows], targets, weights)
 
-    side = _weighed(matrix, targets, weights, rows)
-    width = side.n_lanes - 1
     found = np.empty(width), np.empty((width, width))
+    if n_rows * (width + WIDTH) <= _FEW_CELLS and width <= 3 * WIDTH:
+        cells = (
+            np.ascontiguousarray(matrix, np.float64)
+            if type(matrix) is np.ndarray and rows is None
+            else dense_rows(matrix, rows)
+        )
+        by_row = _UNWEIGHTED if weights is None else np.ascontiguousarray(weights)
+        weight = entry(_cross_few)(cells, targets, by_row, n_rows, np.empty((n_rows + WIDTH) * (width + WIDTH)), *found)
+        if not weight:
+            raise NotFiniteError
+        return CrossProducts(weight, *found)
+
+    side = _weighed(matrix, targets, weights, rows)
     raw = product(side)
     if not entry(_move_to_mean)(raw, side.lane_origins, *found):
         side.lane_origins[:width] = found[0]
@@ -81,13 +97,6 @@ def column_means(matrix: Any, weights: np.ndarray | None = None, rows: np.ndarra
         return entries.transposed_times(matrix if rows is None else matrix[rows], roots * roots)[:, 0] / total
     side = _weighed(matrix, np.empty((n_rows, 0)), weights, rows)
     return side.lane_origins[:n_columns] + product(side, down(roots))[:n_columns, 0] / total
-
-
-def row_slice(matrix: Any, rows: slice) -> Any:
-    """A view, unless the matrix is sparse."""
-    if rows.stop - rows.start == matrix.shape[0]:
-        return matrix
-    return matrix.rows(rows) if isinstance(matrix, Numbers) else matrix[rows]
 
 
 def _weighed(table: Dense, targets: np.ndarray, weights: np.ndarray | None, rows: np.ndarray | None) -> Operand:
@@ -115,12 +124,13 @@ def _of_sparse(matrix: Any, targets: np.ndarray, weights: np.ndarray | None) -> 
         )
         return reduce(CrossProducts.merged, chunks)
 
-    centred = entries.Centred.of(matrix, weights)
+    moments = moments_of(matrix, weights)
+    centred = CentredSparse.of(matrix, weights, moments)
     weight = float(n_rows if weights is None else weights.sum())
     scatter = np.empty((n_columns + targets.shape[1],) * 2)
     scatter[:n_columns, :n_columns] = entries.products(centred.matrix, weights)
     scatter[:n_columns, :n_columns] -= weight * np.outer(centred.rest, centred.rest)
-    mean = centred.mean
+    mean = moments.mean
     if targets.size:
         of_targets = cross_products(targets, weights=weights)
         weighed = (targets - of_targets.mean) * (1.0 if weights is None else weights[:, None])
@@ -159,3 +169,43 @@ def _move_to_mean(raw: Floats, origins: Floats, mean: Floats, scatter: Floats) -
             scatter[i * width + j] = raw[i * (width + 1) + j] - (raw[sums + i] * root) * (raw[sums + j] * root)
         is_accurate &= scatter[i * width + i] * _MOST_CANCELLATION >= raw[i * (width + 2)]
     return is_accurate
+
+
+@kernel
+def _cross_few(
+    cells: Floats, targets: Floats, weights: Floats, n_rows: int, scratch: Floats, mean: Floats, scatter: Floats
+) -> float:
+    """All rows as one block, centred exactly. Returns their weight, or 0 unless all is finite."""
+    width, n_columns, length = size(mean), size(cells) // n_rows, n_rows * WIDTH
+    heaviest, total, fault = 0, 0.0 if size(weights) else float(n_rows), 0.0
+    for row in range(size(weights)):
+        heaviest, total = row if weights[row] > weights[heaviest] else heaviest, total + weights[row]
+    tile, strips = scratch, tail(scratch, TILE)
+    for left in range(0, width, WIDTH):
+        strip, n_own = tail(strips, left * n_rows), max(0, n_columns - left)
+        for row in range(n_rows):
+            store(strip, row * WIDTH, read(start_of(cells) + (row * n_columns + left) * 8, n_own, False))
+        for lane in range(n_own, min(WIDTH, width - left)):
+            for row in range(n_rows):
+                strip[row * WIDTH + lane] = targets[row * (width - n_columns) + left + lane - n_columns]
+        origin, sums = load(strip, heaviest * WIDTH), float_lanes(0.0)
+        for row in range(n_rows):
+            sums += (load(strip, row * WIDTH) - origin) * (weights[row] if size(weights) else 1.0)
+        sums = sums / total
+        write(start_of(tail(mean, left)), width - left, False, origin + sums)
+        for row in range(n_rows):
+            store(
+                strip,
+                row * WIDTH,
+                (load(strip, row * WIDTH) - origin - sums) * (sqrt(weights[row]) if size(weights) else 1.0),
+            )
+        for top in range(0, left + 1, WIDTH):
+            for at in range(0, TILE, WIDTH):
+                store(tile, at, 0.0)
+            add_one_tile(tail(strips, top * n_rows), strip, tile, (length, TILE), n_rows, False)
+            for i in range(top, min(top + WIDTH, width)):
+                for j in range(left, min(left + WIDTH, width)):
+                    scatter[i * width + j] = scatter[j * width + i] = tile[(i - top) * WIDTH + j - left]
+    for i in range(width):
+        fault += scatter[i * (width + 1)] * 0.0
+    return total if fault == 0.0 else 0.0

@@ -1,21 +1,17 @@
-"""Products with a canonical CSR matrix, which is centred without being made dense."""
+"""Products with a canonical CSR matrix."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
-from briskit._engines.columns.moments import sparse_moments
-from briskit._engines.columns.numbers import are_finite, in_parallel
-from briskit._engines.moments.products import NotFiniteError
+from briskit._engines.columns.numbers import in_parallel
 from briskit._engines.moments.tiles import fused, read, write
 from briskit._runtime.jit import kernel
 from briskit._runtime.lane_memory import load, store
 from briskit._runtime.lanes import WIDTH, float_lanes
-from briskit._runtime.structs import Floats, Int32s, Int64s, entry, size, start_of, tail
+from briskit._runtime.structs import Floats, Int32s, Int64s, aligned, entry, size, start_of, tail
 
-_FARTHEST_MEAN = 4  # in standard deviations, that is taken off after a product
 _ENTRIES_OF_PART, _MOST_PARTS = 1 << 16, 8
 _UNWEIGHTED = np.empty(0)
 
@@ -35,6 +31,11 @@ class Entries(NamedTuple):
         starts, columns = np.ascontiguousarray(matrix.indptr, np.int64), np.ascontiguousarray(matrix.indices, np.int32)
         return cls(starts, columns, np.ascontiguousarray(matrix.data, np.float64), matrix.shape[1])
 
+    def part(self, rows: slice) -> Self:
+        starts = self.starts[rows.start : rows.stop + 1]
+        entries = slice(starts[0], starts[-1])
+        return self._replace(starts=starts - starts[0], columns=self.columns[entries], values=self.values[entries])
+
     def each_part(self, work: Callable[[int, int], Any], n_cells: int = 0) -> list[Any]:
         """`work(first row, stop)` for ranges with equal entries, few enough that each can keep `n_cells` sums."""
         n_entries, n_rows = len(self.values), len(self.starts) - 1
@@ -44,44 +45,6 @@ class Entries(NamedTuple):
         n_parts = 1 << n_parts.bit_length() - 1
         cuts = [*self.starts.searchsorted(np.arange(n_parts) * n_entries // n_parts).tolist(), n_rows]
         return in_parallel(lambda part: work(cuts[part], cuts[part + 1]), range(n_parts), n_entries)
-
-
-class Centred(NamedTuple):
-    """`matrix - rest` is the centred table.
-
-    Taking a large mean off after a product would lose digits. But a column whose mean is far from zero has hardly any
-    zeros, so in `matrix` it has had its mean taken off already.
-    """
-
-    matrix: Entries
-    rest: np.ndarray
-    mean: np.ndarray
-    variance: np.ndarray
-
-    @classmethod
-    def of(cls, matrix: Any, weights: np.ndarray | None, centres: bool = True) -> Self:
-        """Unless it `centres`, the table stays as it is."""
-        if not are_finite(matrix.data[:, None]):
-            raise NotFiniteError
-        _, mean, variance = sparse_moments(matrix, weights)
-        if not np.isfinite(variance).all():
-            raise NotFiniteError
-        if not centres:
-            return cls(Entries.of(matrix), np.zeros_like(mean), mean, variance)
-        is_far = np.abs(mean) > _FARTHEST_MEAN * np.sqrt(variance)
-        if not is_far.any():
-            return cls(Entries.of(matrix), mean, mean, variance)
-        ones = sparse.csr_array(np.ones((matrix.shape[0], 1)))
-        matrix = sparse.csr_array(matrix) - (ones @ sparse.csr_array((mean * is_far)[None])).sorted_indices()
-        return cls(Entries.of(matrix), sparse_moments(matrix, weights).mean, mean, variance)
-
-    def times(self, factors: np.ndarray) -> np.ndarray:
-        """`factors` are (outputs, columns), and the result (rows, outputs)."""
-        return times(self.matrix, factors, -(factors * self.rest).sum(axis=1))
-
-    def transposed_times(self, factors: np.ndarray) -> np.ndarray:
-        """`factors` are (rows, outputs), and the result (columns, outputs)."""
-        return transposed_times(self.matrix, factors) - np.outer(self.rest, factors.sum(axis=0))
 
 
 def times(matrix: Any, factors: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -102,11 +65,25 @@ def transposed_times(matrix: Any, factors: np.ndarray) -> np.ndarray:
     factors = np.ascontiguousarray(factors) if n_outputs == 1 else _padded(factors)
 
     def add(first: int, stop: int) -> np.ndarray:
-        sums = np.zeros((entries.n_columns, factors.shape[1]))
+        sums = _zeros(entries.n_columns, factors.shape[1])
         entry(_add_rows)(first, stop, *entries, factors, sums)
         return sums
 
     return _sum(entries.each_part(add, entries.n_columns))[:, :n_outputs]
+
+
+def scatter_times(entries: Entries, factors: np.ndarray, offsets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """`(weights * times(entries, factors, offsets)).T @ matrix`, adding each row while it is still in cache."""
+    by_row, n_outputs = _UNWEIGHTED if weights is None else weights, len(factors)
+    if n_outputs > 1:
+        factors, offsets = _padded(factors.T), _padded(offsets[None])
+
+    def add(first: int, stop: int) -> np.ndarray:
+        sums = _zeros(entries.n_columns, offsets.size)
+        entry(_add_scaled_rows)(first, stop, *entries, by_row, np.ascontiguousarray(factors), offsets, sums)
+        return sums
+
+    return _sum(entries.each_part(add, entries.n_columns * (1 + offsets.size // WIDTH)))[:, :n_outputs].T
 
 
 def products(entries: Entries, weights: np.ndarray | None) -> np.ndarray:
@@ -128,8 +105,13 @@ def _sum(parts: list[np.ndarray]) -> np.ndarray:
     return parts[0]
 
 
+def _zeros(n_rows: int, width: int) -> np.ndarray:
+    """Eight lanes that are met at random should cost one cache line, not two."""
+    return aligned(n_rows * width, np.float64).reshape(n_rows, width)
+
+
 def _padded(matrix: np.ndarray) -> np.ndarray:
-    padded = np.zeros((len(matrix), -(-matrix.shape[1] // WIDTH) * WIDTH))
+    padded = _zeros(len(matrix), -(-matrix.shape[1] // WIDTH) * WIDTH)
     padded[:, : matrix.shape[1]] = matrix
     return padded
 
@@ -201,6 +183,40 @@ def _add_rows(
                 for at in range(starts[row], starts[row + 1]):
                     place = columns[at] * width + output
                     store(sums, place, fused(values[at], lanes, load(sums, place)))
+
+
+@kernel
+def _add_scaled_rows(
+    first: int,
+    stop: int,
+    starts: Int64s,
+    columns: Int32s,
+    values: Floats,
+    n_columns: int,
+    weights: Floats,
+    factors: Floats,
+    offsets: Floats,
+    sums: Floats,
+) -> None:
+    width = size(offsets)
+    for row in range(first, stop):
+        weight, start, end = weights[row] if size(weights) else 1.0, starts[row], starts[row + 1]
+        if width == 1:
+            even, odd = offsets[0], 0.0  # two sums, so that each waits for half as many additions
+            for at in range(start, end):
+                even, odd = odd, even + values[at] * factors[columns[at]]
+            total = (even + odd) * weight
+            for at in range(start, end):
+                sums[columns[at]] += values[at] * total
+        else:
+            for output in range(0, width, WIDTH):
+                totals = load(offsets, output)
+                for at in range(start, end):
+                    totals = fused(values[at], load(factors, columns[at] * width + output), totals)
+                totals = totals * weight
+                for at in range(start, end):
+                    place = columns[at] * width + output
+                    store(sums, place, fused(values[at], totals, load(sums, place)))
 
 
 @kernel

@@ -87,7 +87,7 @@ def _layout(table: Dense) -> tuple[int, int, int, np.ndarray | None]:
 
 
 @inlined
-def _offset(stride: int, listed: Any, index: int) -> int:
+def offset_of(stride: int, listed: Any, index: int) -> int:
     return listed[index] if size(listed) else index * stride
 
 
@@ -104,14 +104,14 @@ def pack(side: Any, first_step: int, n_steps: int, first_lane: int, n_lanes: int
 
     if lane_stride == item and n_own > 1:
         for step in range(n_steps):
-            line = address + _offset(step_stride, step_offsets, first_step + step) + first_lane * item
+            line = address + offset_of(step_stride, step_offsets, first_step + step) + first_lane * item
             for strip in range((n_own + 7) >> 3):
                 lanes = read(line + strip * WIDTH * item, n_own - strip * WIDTH, is_single)
                 store(panel, strip * STRIP + step * WIDTH, lanes)
     elif step_stride == item:
         for strip in range((n_own + 7) >> 3):
             for lane in range(min(WIDTH, n_own - strip * WIDTH)):
-                line = address + _offset(lane_stride, lane_offsets, first_lane + strip * WIDTH + lane)
+                line = address + offset_of(lane_stride, lane_offsets, first_lane + strip * WIDTH + lane)
                 for step in range(0, n_steps, WIDTH):
                     steps = read(line + (first_step + step) * item, n_steps - step, is_single)
                     store(panel, strip * STRIP + (step + lane) * WIDTH, steps)
@@ -119,9 +119,9 @@ def pack(side: Any, first_step: int, n_steps: int, first_lane: int, n_lanes: int
                 transpose(panel, strip * STRIP + step * WIDTH)
     else:
         for lane in range(n_own):
-            line = address + _offset(lane_stride, lane_offsets, first_lane + lane)
+            line = address + offset_of(lane_stride, lane_offsets, first_lane + lane)
             for step in range(n_steps):
-                cell = read(line + _offset(step_stride, step_offsets, first_step + step), 1, is_single)
+                cell = read(line + offset_of(step_stride, step_offsets, first_step + step), 1, is_single)
                 panel[(lane >> 3) * STRIP + step * WIDTH + (lane & 7)] = lane_of(cell, 0)
 
     extras, n_extras = side.extras, side.n_extras
@@ -157,6 +157,6 @@ def prefetch_lines(side: Any, first_step: int, first_lane: int, n_lanes: int, st
         stride, listed, first, n_lines = side.lane_stride, side.lane_offsets, first_lane, n_own
         address, n_bytes = side.address_of_table + first_step * item, n_steps * item * (side.step_stride == item)
     for line in range(start, min(stop, n_lines)):
-        begin = address + _offset(stride, listed, first + line)
+        begin = address + offset_of(stride, listed, first + line)
         for at in range(0, n_bytes, 64):
             prefetch(begin + at)

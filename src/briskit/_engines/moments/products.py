@@ -13,9 +13,9 @@ from briskit._engines.moments.operands import DEPTH, STRIP, Operand, pack, prefe
 from briskit._engines.moments.tiles import TILE, add_one_tile, add_three_tiles, add_two_tiles, read, transpose, write
 from briskit._errors import InputError
 from briskit._runtime import count_threads, run_tasks
-from briskit._runtime.jit import inlined, kernel, routine
+from briskit._runtime.jit import kernel, routine
 from briskit._runtime.lane_memory import load, store
-from briskit._runtime.lanes import WIDTH, float_lanes, lane_of
+from briskit._runtime.lanes import WIDTH, bits, float_lanes
 from briskit._runtime.structs import Bytes, Floats, Int64s, entry, is_set, size, start_of, tail
 
 _SIDE = 504  # of a block of the result: its strips then fill half of the second cache
@@ -38,6 +38,8 @@ def product(left: Operand, right: Operand | None = None) -> np.ndarray:
     """For each lane of `left` and each of `right`, which defaults to `left`, the sum of their products."""
     right = right or left
     shape = (left.n_lanes, right.n_lanes)
+    if not all(shape):
+        return np.empty(shape)
     # Few lanes leave too few blocks to share out, so the steps are cut too: by the shape alone, as that changes bits.
     most = min(_MOST_PARTS, _MOST_CELLS_OF_PARTS // (shape[0] * shape[1]), left.n_steps // (4 * max(DEPTH, min(shape))))
     parts = np.empty((max(1, min(most, _cycles(left, right) // _CYCLES_OF_TASK)), *shape))
@@ -52,7 +54,7 @@ def chained_product(left: Operand, right: Operand, offsets: np.ndarray, dtype: A
     return result[0]
 
 
-def scratch_for(height: int, width: int) -> np.ndarray:
+def _scratch(height: int, width: int) -> np.ndarray:
     high, wide = -(-height // WIDTH), -(-width // WIDTH)
     return np.empty(WIDTH + (high + wide) * STRIP + high * wide * TILE)
 
@@ -76,7 +78,7 @@ def _run(left: Operand, right: Operand, offsets: np.ndarray, parts: np.ndarray, 
     ]
     if is_symmetric:
         blocks.sort(key=lambda block: block[0] == block[2])  # those on the diagonal take half as long
-    scratch = [scratch_for(height, width) for _ in range(n_threads)]
+    scratch = [_scratch(height, width) for _ in range(n_threads)]
     stop = np.zeros(1, np.int64) if cycles > _CYCLES_TO_INTERRUPT else None
 
     def multiply(task: int, worker: int) -> float:
@@ -102,11 +104,6 @@ def _block(n_rows: int, n_columns: int, is_symmetric: bool, n_wanted: int) -> tu
     return even(n_rows, _HEIGHT_OF_THIN if is_thin else side), even(n_columns, side)
 
 
-@inlined
-def aligned_tail(scratch: Any) -> Any:
-    return tail(scratch, (-start_of(scratch) & 63) >> 3)
-
-
 @kernel
 def _multiply(
     left: Operand,
@@ -130,7 +127,7 @@ def _multiply(
     n_columns = stop_column - first_column
     high, wide, fault = height >> 3, (n_columns + 7) >> 3, 0.0
     is_diagonal = is_symmetric and first_row == first_column
-    ours = aligned_tail(scratch)
+    ours = tail(scratch, (-start_of(scratch) & 63) >> 3)  # on a cache line
     theirs, sums = tail(ours, 0 if is_diagonal else high * STRIP), tail(ours, (high + wide) * STRIP)
     strides = (STRIP, high * TILE)  # the tiles lie column by column
 
@@ -184,7 +181,4 @@ def _write_tile(
         lanes = load(tile, row * WIDTH) + added
         faults += lanes - lanes
         write(start_of(tail(result, ((top + row) * width + start) * item_bytes)), stop - start, item_bytes == 4, lanes)
-    fault = 0.0
-    for lane in range(WIDTH):
-        fault += lane_of(faults, lane)
-    return fault
+    return 0.0 if bits(faults == 0.0) == 255 else np.nan

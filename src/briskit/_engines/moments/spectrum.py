@@ -1,0 +1,129 @@
+"""Eigenvectors and inverses of symmetric matrices that have no negative eigenvalue. Hold BLAS to one thread first."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import LinAlgError, lapack, qr
+
+# An eigenvalue of a matrix of products is off by rounding of the largest. Below this share of it, half its digits are.
+LEAST_TRUSTED = 1e-8
+_TOLERANCE = 1e-9  # of a residual, relative to its eigenvalue, which is then exact to the square of that
+_ROUNDING = 1e-14
+_BLOCK = 8
+
+
+def eigenpairs(matrix: np.ndarray, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Falling eigenvalues, and a vector in each row: all, or at least the first `count`."""
+    size = len(matrix)
+    if count and size >= 200 + 25 * count:
+        found = leading_eigenpairs(lambda block: block @ matrix, size, count, most_vectors=size // 2)
+        if found:
+            return found
+    values, vectors, failed = lapack.dsyevd(matrix.T, lower=True)
+    if failed:
+        raise LinAlgError("The eigenvalues did not converge.")
+    return np.maximum(values[::-1], 0), vectors.T[::-1]
+
+
+def eigenvalues(matrix: np.ndarray) -> np.ndarray:
+    """Falling."""
+    room = int(lapack.dsyev_lwork(len(matrix), lower=True)[0])
+    values, _, failed = lapack.dsyev(matrix.T, compute_v=False, lower=True, lwork=room)
+    if failed:
+        raise LinAlgError("The eigenvalues did not converge.")
+    return np.maximum(values[::-1], 0)
+
+
+def leading_eigenpairs(
+    times: Callable[[np.ndarray], np.ndarray],
+    size: int,
+    count: int,
+    *,
+    most_vectors: int,
+    width: int = _BLOCK,
+    tolerance: float = 0,
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The first `count` of `eigenpairs`, for a matrix that is known by its product with `width` rows at a time.
+
+    Block Lanczos with thick restarts (Wu and Simon, 2000). None if `most_vectors` products were not enough.
+    """
+    n_kept = count + max(count // 2, width)
+    limit, draw = n_kept + max(count, 6 * width), np.random.default_rng(0)
+    if limit + width > size:
+        return None
+    basis, reduced = np.empty((limit, size)), np.zeros((limit, limit))
+    block, end = _orthonormal(draw.random((width, size)) - 0.5)[0], 0
+    for _ in range(0, most_vectors, width):
+        start, end = end, end + width
+        basis[start:end], image = block, times(block)
+        reduced[start:end, :end] = image @ basis[:end].T
+        image -= reduced[start:end, :end] @ basis[:end]
+        values, vectors = np.linalg.eigh(reduced[:end, :end])
+        values, vectors = np.maximum(values[::-1], 0), vectors.T[::-1]
+
+        block, lengths = _orthonormal(image)
+        is_spent = np.abs(lengths.diagonal()) <= _ROUNDING * values[0]  # nothing new came of these vectors
+        block[is_spent] = draw.random((is_spent.sum(), size)) - 0.5
+        block = _orthonormal(block - (block @ basis[:end].T) @ basis[:end])[0]
+
+        errors = np.linalg.norm(vectors[:count, start:] @ lengths.T, axis=1)
+        allowed = max(tolerance, _TOLERANCE) * values[:count] + _ROUNDING * values[0]
+        if end >= count and (errors <= allowed).all():
+            # A block finds no more copies of a repeated eigenvalue than it has rows.
+            if width < count and (values[: count - width] - values[width - 1 : count - 1] < allowed[:-width]).any():
+                return leading_eigenpairs(
+                    times, size, count, most_vectors=most_vectors, width=count, tolerance=tolerance
+                )
+            return values[:count], vectors[:count] @ basis[:end]
+        if end + width > limit:
+            basis[:n_kept], end = vectors[:n_kept] @ basis[:end], n_kept
+            reduced[:end, :end] = np.diag(values[:end])
+    return None
+
+
+def _orthonormal(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    columns, upper = qr(rows.T, mode="economic", overwrite_a=True, check_finite=False)
+    return columns.T, upper
+
+
+def completed(axes: np.ndarray, count: int) -> np.ndarray:
+    """Orthonormal rows, and as many more as make `count`."""
+    if len(axes) == count:
+        return axes
+    more = np.random.default_rng(0).random((count - len(axes), axes.shape[1])) - 0.5
+    for _ in range(2):
+        more = _orthonormal(more - (more @ axes.T) @ axes)[0]
+    return np.vstack([axes, more])
+
+
+def cholesky(matrix: np.ndarray, overwrite: bool = False) -> np.ndarray | None:
+    """The lower factor, or None if the matrix is singular to rounding."""
+    lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=overwrite)
+    return None if failed else lower
+
+
+def solved(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return lapack.dpotrs(lower, right, lower=True)[0]
+
+
+def inverse_root(lower: np.ndarray, overwrite: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """`root`, such that `root @ root.T` is the inverse of the factored matrix, and that inverse's diagonal."""
+    root = lapack.dtrtri(lower, lower=True, overwrite_c=overwrite)[0].T
+    return root, np.vecdot(root, root)
+
+
+def pseudo_inverse_root(matrix: np.ndarray, least: float) -> np.ndarray:
+    """Like `inverse_root`, for the inverse that leaves out the eigenvalues up to `least`."""
+    if (lower := cholesky(matrix)) is not None:
+        root, diagonal = inverse_root(lower, overwrite=True)
+        if diagonal.sum() * least < 1:
+            return root
+    values, vectors = eigenpairs(matrix)
+    return vectors[values > least].T / np.sqrt(values[values > least])
+
+
+def with_stable_signs(axes: np.ndarray) -> np.ndarray:
+    """Each row with its largest number positive. Of several that differ only by rounding, the first decides."""
+    sizes = np.abs(axes)
+    first = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - 1e-9)).argmax(axis=1)
+    return np.multiply(axes, np.copysign(1.0, axes[np.arange(len(axes)), first])[:, None], order="C")
