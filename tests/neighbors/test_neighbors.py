@@ -1,6 +1,8 @@
 """The estimators, beside scikit-learn's where that is a safe oracle."""
 
 import pickle
+import re
+from pathlib import Path
 import tracemalloc
 
 import numpy as np
@@ -193,3 +195,10 @@ def test_on_letter_the_neighbours_are_those_of_a_float64_search(data_dir):
     expected = cdist(queries, rows).argsort(axis=1, kind="stable")[:, :5]
     for algorithm in ("brute", "kd_tree"):
         np.testing.assert_array_equal(NearestNeighbors(algorithm=algorithm).fit(rows).kneighbors(queries)[1], expected)
+
+
+def test_the_example_in_the_manual_runs(monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    found = {}
+    exec(re.findall(r"```python\n(.*?)```", Path("docs/neighbors.md").read_text("utf-8"), re.DOTALL)[0], found)
+    assert found["rows"][0, 0] == 0 and found["model"].score(None, found["y"]) > 0.95

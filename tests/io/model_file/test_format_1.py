@@ -62,3 +62,15 @@ def test_a_file_that_reads_dates_and_text_still_gives_its_answers():
     model, table = briskit.load(FILES / "auto_dates_and_text.brisk"), penguins_with_dates_and_text()[::7]
     with np.load(FILES / "auto_dates_and_text.npz") as recorded:
         np.testing.assert_array_equal(model.predict(table), recorded["predict"])
+
+
+@pytest.mark.parametrize("name", ["grnn", "neighbors", "pnn", "sparse_neighbors"])
+def test_a_file_whose_sums_may_round_otherwise_on_another_machine_still_gives_its_answers(name):
+    found = answers(briskit.load(FILES / f"{name}.brisk"), penguins()[::7])
+    with np.load(FILES / f"{name}.npz") as recorded:
+        assert found.keys() == set(recorded)
+        for method, values in found.items():
+            if values.dtype.kind == "f":
+                np.testing.assert_allclose(values, recorded[method], 1e-10, 1e-12)
+            else:
+                np.testing.assert_array_equal(values, recorded[method])
