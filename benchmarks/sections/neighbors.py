@@ -190,12 +190,12 @@ def _searches(*samples: tuple[Sample, float]) -> list[Any]:
             f"{metric}, {round(sample.rows * share) // 1000}k queries",
             search,
             sample,
-            peers,
+            (INTELEX, SKLEARN, FAISS),
             share=share,
             metric=metric,
         )
         for sample, share in samples
-        for metric, peers in (("euclidean", (INTELEX, SKLEARN, FAISS)), ("cosine", (INTELEX, FAISS)))
+        for metric in ("euclidean", "cosine")
     ]
 
 

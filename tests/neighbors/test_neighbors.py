@@ -2,8 +2,8 @@
 
 import pickle
 import re
-from pathlib import Path
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import polars as pl
