@@ -1,6 +1,6 @@
 """What is measured: a module for each family, with a line for each workload."""
 
-from benchmarks.sections import bayes, boosting, linear, neighbors, preparing, trees
+from benchmarks.sections import bayes, boosting, lasso, linear, neighbors, preparing, trees
 
 SECTIONS = [
     *trees.SECTIONS,
@@ -8,5 +8,6 @@ SECTIONS = [
     *preparing.SECTIONS,
     *neighbors.SECTIONS,
     *linear.SECTIONS,
+    *lasso.SECTIONS,
     *bayes.SECTIONS,
 ]

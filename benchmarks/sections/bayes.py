@@ -45,8 +45,8 @@ STRINGS = Sample("200kx5-strings-pandas", 200_000, samples.categories, ("pandas"
 
 _GAUSSIAN = _contests("GaussianNB", TALL_CLASSES, WIDE_CLASSES)
 _OTHERS = [
-    *_contests("MultinomialNB", TEXT_BINARY, TEXT_CLASSES, COUNTS),
-    *_contests("BernoulliNB", TEXT_CLASSES, COUNTS),
+    *_contests("MultinomialNB", TEXT_BINARY),
+    *_contests("BernoulliNB", TEXT_CLASSES),
     *_contests("CategoricalNB", COUNTS),
     *_contests("MixedNB", STRINGS),
 ]
@@ -61,5 +61,5 @@ SECTIONS = [
     _section("bayes-others", "Other naive Bayes: fit", Measure.FIT, _OTHERS, target=2),
     _section("bayes-small", "Naive Bayes: fit on 300 rows", Measure.FIT, _SMALL, target=3, in_headline=True),
     _section("bayes-batch", "Naive Bayes: probabilities of all rows", Measure.BATCH, _GAUSSIAN + _OTHERS, target=2),
-    _section("bayes-row", "Naive Bayes: one row", Measure.ONE_ROW, _SMALL + _OTHERS[1:4:2], target=3, in_headline=True),
+    _section("bayes-row", "Naive Bayes: one row", Measure.ONE_ROW, _SMALL + _OTHERS[:1], target=3, in_headline=True),
 ]

@@ -20,7 +20,10 @@ def check_choices(
 ) -> None:
     for name, choices in choices_by_name.items():
         value = value_of(name)
-        if name not in but and not any(choice.allows(value) for choice in choices):
+        for choice in choices:  # `any` would take a tenth of a small fit's time
+            if name in but or choice.allows(value):
+                break
+        else:
             allowed = " or ".join(choice.description for choice in choices)
             raise InputError(f"The {name!r} parameter of {owner} must be {allowed}. Got {value!r}.")
 

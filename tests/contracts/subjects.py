@@ -46,6 +46,10 @@ WEIGHTED = [cls for cls in ESTIMATORS if has_fit_parameter(cls, "sample_weight")
 QUICK = {"effort": "quick", "random_state": 0}
 QUICK_TREES = {"n_estimators": 6, "max_iter": 6, "learning_rate": 1.0}
 QUICK_BY_NAME = {
+    "ElasticNet": {"alpha": 0.01},
+    "Lasso": {"alpha": 0.01},
+    "ElasticNetCV": {"alphas": 8, "eps": 0.02},
+    "LassoCV": {"alphas": 8, "eps": 0.02},
     "RadiusNeighborsClassifier": {"radius": 2.5, "weights": "distance", "outlier_label": "most_frequent"},
     "RadiusNeighborsRegressor": {"radius": 2.5, "weights": "distance"},
 }

@@ -92,6 +92,10 @@ def _gap_error(row: int, what: str) -> InputError:
 
 def numeric_targets(y: Any, owner: str) -> np.ndarray:
     """Finite float64 (rows, outputs). Numbers written as text are parsed."""
+    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iuf" and len(y):
+        targets = y.astype(np.float64)
+        _refuse_gaps(targets)
+        return targets[:, None]
     outputs = target_outputs(y, owner)
     targets = np.empty((len(outputs[0]), len(outputs)))
     for values, cells in zip(targets.T, outputs, strict=True):

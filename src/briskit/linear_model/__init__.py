@@ -5,6 +5,12 @@ from typing import TYPE_CHECKING
 from briskit._mirror import mirror
 
 if TYPE_CHECKING:
+    from briskit.linear_model._lasso import ElasticNet as ElasticNet
+    from briskit.linear_model._lasso import Lasso as Lasso
+    from briskit.linear_model._lasso_cv import ElasticNetCV as ElasticNetCV
+    from briskit.linear_model._lasso_cv import LassoCV as LassoCV
+    from briskit.linear_model._lasso_paths import enet_path as enet_path
+    from briskit.linear_model._lasso_paths import lasso_path as lasso_path
     from briskit.linear_model._least_squares import LinearRegression as LinearRegression
     from briskit.linear_model._ridge import Ridge as Ridge
     from briskit.linear_model._ridge_cv import RidgeCV as RidgeCV
@@ -12,8 +18,14 @@ if TYPE_CHECKING:
 __getattr__, __dir__ = mirror(
     __name__,
     own={
+        "ElasticNet": "._lasso",
+        "ElasticNetCV": "._lasso_cv",
+        "Lasso": "._lasso",
+        "LassoCV": "._lasso_cv",
         "LinearRegression": "._least_squares",
         "Ridge": "._ridge",
         "RidgeCV": "._ridge_cv",
+        "enet_path": "._lasso_paths",
+        "lasso_path": "._lasso_paths",
     },
 )

@@ -11,7 +11,7 @@ from briskit._engines.lasso.shortcuts import extrapolate, newton
 from briskit._engines.lasso.sweeps import DEPTH, GRAM, Descent, adopt, consider, follow_path, measure_gap, sweep
 from briskit._engines.moments.products import NotFiniteError
 from briskit._runtime import serial_blas
-from briskit._runtime.structs import aligned, entry
+from briskit._runtime.structs import entry
 
 # Costs are counted in cells of a dense column that a sweep could get through in the same time.
 _COST_OF_PYTHON = 200_000  # for a shortcut
@@ -37,25 +37,21 @@ class Outcome(NamedTuple):
 
 
 class Problem:
-    """One target's problem and its current `coef`, from which each `solve` starts. A subclass holds the columns.
-
-    Raises `NotFiniteError` if a column or the target is not finite, or too large to be squared.
-    """
+    """One target's problem and its current `coef`, from which each `solve` starts. A subclass holds the columns."""
 
     def __init__(self, form: int, state: np.ndarray, n_columns: int, total_weight: float, positive: bool) -> None:
         self.coef, self.means = np.zeros(n_columns), np.zeros(n_columns)
         self.target_mean: float | None = None  # without an intercept
-        self._total_weight, self._sweep_cost = total_weight, 0.0
+        self._total_weight, self._sweep_cost, self._spent = total_weight, 0.0, 0.0
         self._descent = Descent(
             form=form,
             positive=bool(positive),
-            state=aligned(len(state), np.float64),
+            state=state,
             saved_state=np.empty(len(state)),
             coef=self.coef,
             earlier_coef=np.zeros(n_columns),
             slopes=np.zeros(n_columns),
         )
-        self._descent.state[:] = state
 
     @property
     def intercept(self) -> float:
@@ -72,7 +68,7 @@ class Problem:
 
     def solve(self, l1: float, l2: float, rule: Rule, stride: float = 0.0) -> Outcome:
         descent, weight = self._descent, self._total_weight
-        descent.l1, descent.l2, descent.n_sweeps = l1 * weight, l2 * weight, 0
+        descent.l1, descent.l2, descent.n_sweeps, self._spent = l1 * weight, l2 * weight, 0, 0.0
         entry(follow_path)(descent, stride)
         has_converged = self._minimise(rule)
         gap = descent.gap if has_converged else entry(measure_gap)(descent)
@@ -89,7 +85,7 @@ class Problem:
 
     def _minimise(self, rule: Rule) -> bool:
         """Over the members. Newton's step is taken once the sweeps have cost as much as it does."""
-        descent, spent = self._descent, 0.0
+        descent = self._descent
         descent.gap_tolerance = rule.gap_tolerance * descent.target_squares
         descent.step_tolerance = rule.step_tolerance
         at_once = int(min(max(_COST_OF_PYTHON / (self._sweep_cost + 1), DEPTH), _MOST_SWEEPS_AT_ONCE))
@@ -98,11 +94,11 @@ class Problem:
                 raise CancelledError
             if entry(sweep)(descent, n_sweeps):
                 return True
-            spent += n_sweeps * self._sweep_cost
+            self._spent += n_sweeps * self._sweep_cost
             support = descent.members[self.coef[descent.members] != 0]
             with suppress(np.linalg.LinAlgError), serial_blas(len(descent.members) > 32 or descent.form != GRAM):
-                if len(support) and self._newton_cost(support) <= min(spent, _MOST_COST_OF_NEWTON):
-                    spent = _HEAD_START * self._newton_cost(support)
+                if len(support) and self._newton_cost(support) <= min(self._spent, _MOST_COST_OF_NEWTON):
+                    self._spent = _HEAD_START * self._newton_cost(support)
                     self._take_newton_step(support)
                 elif n_sweeps >= DEPTH:
                     descent.proposal[:] = extrapolate(descent.history, descent.norms[descent.members])
@@ -147,9 +143,9 @@ class CovarianceProblem(Problem):
     def __init__(
         self, products: np.ndarray, with_target: np.ndarray, target_square: float, positive: bool = False
     ) -> None:
-        """The mean products of the columns with each other and with the target, and of the target with itself."""
+        """The mean products of the columns with each other and with the target, and of the target with itself: finite."""
         n_columns = len(with_target)
-        super().__init__(GRAM, with_target, n_columns, 1.0, positive)
+        super().__init__(GRAM, with_target.copy(), n_columns, 1.0, positive)
         descent = self._descent
         descent.values, descent.starts = (
             np.ascontiguousarray(products),
@@ -157,7 +153,6 @@ class CovarianceProblem(Problem):
         )
         descent.norms, descent.first_slopes = products.diagonal().copy(), with_target.copy()
         descent.target_squares = target_square
-        require_finite(descent.norms.sum() + target_square)
         self._set_members(np.arange(n_columns, dtype=np.int64), n_columns**2)
 
     def least_empty_l1(self) -> float:

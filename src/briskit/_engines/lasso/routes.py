@@ -7,16 +7,20 @@ import numpy as np
 from scipy import sparse
 
 from briskit._engines.columns.entries import by_columns
-from briskit._engines.lasso.problem import CovarianceProblem, Outcome, Problem, Rule
+from briskit._engines.lasso.problem import CovarianceProblem, Outcome, Problem, Rule, require_finite
 from briskit._engines.lasso.working_sets import DenseProblem, SparseProblem, TooManyMembersError
 from briskit._engines.moments.cross import CrossProducts, cross_products
 
 _TALL = 4  # rows a column
+_CELLS_OF_ENTRY, _CELLS_OF_PYTHON = 10, 50_000  # what a sweep of sparse columns costs, in covariances
 _FEW_COLUMNS, _FEW_COLUMNS_FOR_PATH = 400, 2048  # whose products take less time than working sets would
 
 
 class Regression:
-    """A dense table or a canonical CSR or CSC matrix, with its targets (rows, outputs) and the rows' weights."""
+    """A dense table or a canonical CSR or CSC matrix, with its targets (rows, outputs) and the rows' weights.
+
+    Its problems raise `NotFiniteError` on a cell that is not finite, or too large to be squared.
+    """
 
     def __init__(
         self,
@@ -33,6 +37,8 @@ class Regression:
         n_rows, self._n_columns = table.shape
         self._is_tall = n_rows >= _TALL * self._n_columns and not self._is_sparse
         are_few = self._n_columns <= min(_FEW_COLUMNS_FOR_PATH if is_path else _FEW_COLUMNS, max(2 * n_rows, 100))
+        if self._is_sparse:
+            are_few &= self._n_columns**2 <= _CELLS_OF_ENTRY * table.nnz + _CELLS_OF_PYTHON
         self._uses_covariances = are_few or (is_path and self._is_tall)
 
     def problem(self, output: int = 0) -> Problem:
@@ -69,6 +75,8 @@ class Regression:
     def _from_products(self, products: CrossProducts, output: int) -> Problem:
         n, at = self._n_columns, self._n_columns + output
         means = (products.scatter if self._is_centred else products.about_zero()) / products.weight
+        if not self._is_centred:
+            require_finite(means.diagonal())
         problem = CovarianceProblem(means[:n, :n], means[at, :n], means[at, at], self._is_positive)
         problem.means, problem.target_mean = products.mean[:n], products.mean[at] if self._is_centred else None
         return problem

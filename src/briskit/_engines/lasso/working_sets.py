@@ -20,9 +20,10 @@ from briskit._runtime.jit import kernel
 from briskit._runtime.lanes import WIDTH, larger
 from briskit._runtime.structs import Floats, Int32s, Int64s, aligned, entry, size, tail
 
-_FIRST_ROOM = 128
+_FIRST_ROOM, _SWEEPS_BEFORE_CHECK = 128, 5 * DEPTH
 _ENTRIES_OF_PART, _MOST_PARTS = 1 << 18, 32
 _NEAR = 0.9  # a column whose slope is this share of l1 may well come in before the next check
+_ROUNDING = 1e-15
 _SLACK = 1 + 1e-9
 _ROUGH = 1e-2  # the step tolerance while columns are still waiting for room
 
@@ -44,7 +45,8 @@ class WorkingSetProblem(Problem):
         shares = np.ones(len(target)) if weights is None else weights[self._kept] / weights.max()
         self._roots, target = np.sqrt(shares), target[self._kept]
         mean = target[0] + np.average(target - target[0], weights=shares) if centred else 0.0
-        super().__init__(form, (target - mean) * self._roots, n_columns, shares.sum(), positive)
+        residuals = np.multiply(target - mean, self._roots, out=aligned(len(target), np.float64))
+        super().__init__(form, residuals, n_columns, shares.sum(), positive)
         descent, self.target_mean = self._descent, mean if centred else None
         descent.target_squares, descent.norms = (descent.state**2).sum(), np.zeros(n_columns)
         require_finite(descent.target_squares)
@@ -60,31 +62,35 @@ class WorkingSetProblem(Problem):
         self._is_checked = False
 
     def _minimise(self, rule: Rule) -> bool:
-        descent, room = self._descent, max(_FIRST_ROOM, int(np.count_nonzero(self.coef)))
+        """While more columns want to join than there is room for, a few rough sweeps do, and are not counted."""
+        descent, room = self._descent, _FIRST_ROOM
         steepness = self._steepness(descent.slopes) if self._is_checked else self._check()
-        rough = rule._replace(gap_tolerance=np.inf, step_tolerance=_ROUGH, most_sweeps=DEPTH)
-        n_counted = 0
         while True:
-            is_used = self.coef != 0
-            wanted = np.flatnonzero((steepness > _NEAR * descent.l1) & ~is_used)
-            is_crowded = np.count_nonzero(steepness[wanted] > descent.l1) > room
-            if len(wanted) > room:
-                wanted = wanted[steepness[wanted].argpartition(-room)[-room:]]
-            is_used[wanted] = True
-            self._admit(np.flatnonzero(is_used))
-            descent.n_sweeps = 0 if is_crowded else n_counted
-            has_converged = super()._minimise(rough if is_crowded else rule)
-            steepness = self._check()
+            room, n_done = max(room, 3 * int(np.count_nonzero(self.coef))), descent.n_sweeps
+            is_crowded = self._choose_members(steepness, room)
             if is_crowded:
-                room = max(2 * room, 4 * int(np.count_nonzero(self.coef)))
-                continue
-            n_counted = descent.n_sweeps
-            left_out = np.where(is_used, 0, steepness)
-            if left_out.max() <= _SLACK * descent.l1:
-                return has_converged
-            if not has_converged:
+                super()._minimise(Rule(np.inf, _ROUGH, n_done + DEPTH, rule.stop))
+                descent.n_sweeps, room, has_converged = n_done, 2 * room, False
+            else:  # hard members must not use up the sweeps before the other columns get their turn
+                allowed = min(max(n_done, _SWEEPS_BEFORE_CHECK), -(-(rule.most_sweeps - n_done) // 2))
+                has_converged = super()._minimise(rule._replace(most_sweeps=n_done + allowed))
+            steepness = self._check()
+            left_out = steepness.copy()
+            left_out[descent.members] = 0
+            if has_converged and left_out.max() <= _SLACK * descent.l1:
+                return True
+            if descent.n_sweeps >= rule.most_sweeps:
                 self._admit(np.union1d(descent.members, left_out.argmax()))  # the gap depends on the steepest
                 return False
+
+    def _choose_members(self, steepness: np.ndarray, room: int) -> bool:
+        """The columns in use and the steepest others. Returns whether one that would come into use found no room."""
+        is_member = self.coef != 0
+        wanted = np.flatnonzero((steepness > _NEAR * self._descent.l1) & ~is_member)
+        is_crowded = np.count_nonzero(steepness[wanted] > self._descent.l1) > room
+        is_member[wanted[steepness[wanted].argpartition(-room)[-room:]] if len(wanted) > room else wanted] = True
+        self._admit(np.flatnonzero(is_member))
+        return bool(is_crowded)
 
     def _check(self) -> np.ndarray:
         """How steeply each column's coefficient is pulled away from zero."""
@@ -177,7 +183,7 @@ class DenseProblem(WorkingSetProblem):
 
 
 class SparseProblem(WorkingSetProblem):
-    """For a canonical CSC matrix. Without weights, one of float64 is not copied."""
+    """For a canonical CSC matrix. It is never changed, and seldom copied unless there are weights."""
 
     def __init__(
         self, matrix: Any, target: np.ndarray, weights: np.ndarray | None, centred: bool, positive: bool = False
@@ -190,6 +196,8 @@ class SparseProblem(WorkingSetProblem):
             places[self._kept] = np.arange(len(self._kept))
             given, values, rows = (values, rows), np.empty_like(values), np.empty_like(rows)
             entry(_weigh_entries)(*given, starts, places, self._roots, values, rows)
+        elif centred and np.diff(starts).max() == len(target):
+            values = values.copy()  # a column without zeros is centred in place
         descent = self._descent
         descent.values, descent.rows, descent.starts, descent.offsets = values, rows, starts, np.zeros(matrix.shape[1])
         self._constant = self._roots / np.sqrt(self._total_weight)
@@ -278,16 +286,20 @@ def _dot_entries(descent: Descent, columns: Int64s, residuals: Floats) -> None:
 
 @kernel
 def _describe_entries(descent: Descent, columns: Int64s, constant: Floats, centred: bool, coordinates: Floats) -> None:
-    """Each column's offset and norm. What centring leaves of a constant column is rounding, and counts as zero."""
+    """Each column's offset and norm.
+
+    Taking a large offset off after a product would lose all digits. Only a column without zeros can have one, so those
+    are centred in place. What that leaves of a constant column is rounding, and counts as zero.
+    """
     for at in range(size(columns)):
         column = columns[at]
         start, stop = descent.starts[column], descent.starts[column + 1]
-        coordinates[column] = sparse_dot(descent.values, descent.rows, start, stop, constant)
-        values, offset = tail(descent.values, start), coordinates[column] if centred else 0.0
-        squares = dot(values, values, stop - start)
-        norm = squares - offset * offset
-        if norm < squares / 1024 and stop - start == size(constant):
-            norm = 0.0
+        values, offset = tail(descent.values, start), sparse_dot(descent.values, descent.rows, start, stop, constant)
+        coordinates[column], rounding = offset, 0.0
+        if centred and stop - start == size(constant):
             for row in range(size(constant)):
-                norm += (values[row] - offset * constant[row]) ** 2
-        descent.offsets[column], descent.norms[column] = offset, 0.0 if norm < 1e-20 * squares else norm
+                values[row] -= offset * constant[row]
+            offset, rounding = dot(values, constant, size(constant)), (_ROUNDING * offset) ** 2
+        offset = offset if centred else 0.0
+        norm = dot(values, values, stop - start) - offset * offset
+        descent.offsets[column], descent.norms[column] = offset, 0.0 if norm < rounding else norm
