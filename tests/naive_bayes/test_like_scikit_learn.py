@@ -206,6 +206,7 @@ def test_priors_that_are_set_after_the_fit_take_effect():
         (BernoulliNB(binarize=None), sparse.csr_array([[1, 2], [0, 1]]), "row 1 of column 'x1' holds 2"),
         (CategoricalNB(), [[1, 2], [-1, 3]], "Negative values.*row 2 of column 'x0'"),
         (CategoricalNB(), [[1, 20240131999], [0, 3]], "'x1'.*OrdinalEncoder"),
+        (CategoricalNB(), [["sun", 2], ["rain", 3]], "MixedNB"),
         (CategoricalNB(min_categories=[3]), [[1, 2], [0, 3]], "min_categories should have shape"),
         (GaussianNB(priors=[0.5, 0.6]), [[1, 2], [0, 3]], "sum of the priors"),
         (GaussianNB(priors=[1.5, -0.5]), [[1, 2], [0, 3]], "'priors' parameter"),

@@ -82,6 +82,14 @@ class CategoricalNB(DiscreteBayes):
         tags.input_tags.categorical = tags.input_tags.positive_only = True
         return tags
 
+    def _learn_matrix(self, X: Any, checked: bool = True) -> tuple[Schema, Matrix]:
+        try:
+            return super()._learn_matrix(X, checked)
+        except InputError as error:
+            if "TableEncoder" in str(error):  # whose scaled columns are no categories
+                error.add_note("For categories as text, use MixedNB, or number them with an OrdinalEncoder.")
+            raise
+
     def _summarise(self, matrix: Matrix, rows: Rows, schema: Schema) -> Summary:
         n_levels = self._count_levels(matrix if rows.weights.all() else matrix[rows.weights > 0], schema)
         if n_levels.sum() * rows.n_classes > _MOST_COUNTS:

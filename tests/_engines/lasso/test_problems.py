@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
+from briskit._engines.lasso.dense import DenseProblem
 from briskit._engines.lasso.problem import CovarianceProblem, Rule
 from briskit._engines.lasso.shortcuts import extrapolate, newton
-from briskit._engines.lasso.working_sets import DenseProblem, SparseProblem
+from briskit._engines.lasso.sparse import SparseProblem
 
 TIGHT = Rule(1e-12, 1e-12, 5000)
 

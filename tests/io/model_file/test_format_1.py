@@ -64,7 +64,10 @@ def test_a_file_that_reads_dates_and_text_still_gives_its_answers():
         np.testing.assert_array_equal(model.predict(table), recorded["predict"])
 
 
-@pytest.mark.parametrize("name", ["grnn", "neighbors", "pnn", "sparse_neighbors"])
+@pytest.mark.parametrize(
+    "name",
+    ["grnn", "neighbors", "pnn", "sparse_neighbors", "mixed_nb", "bernoulli_nb", "categorical_nb", "elastic_net_cv"],
+)
 def test_a_file_whose_sums_may_round_otherwise_on_another_machine_still_gives_its_answers(name):
     found = answers(briskit.load(FILES / f"{name}.brisk"), penguins()[::7])
     with np.load(FILES / f"{name}.npz") as recorded:

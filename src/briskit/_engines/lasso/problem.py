@@ -118,12 +118,8 @@ class Problem:
     def _set_members(self, members: np.ndarray, n_cells: float) -> None:
         """They rise, and include every column whose coefficient is not zero."""
         descent = self._descent
-        descent.members, descent.proposal, descent.history = (
-            members,
-            np.empty(len(members)),
-            np.empty((DEPTH, len(members))),
-        )
-        descent.order = np.arange(len(members), dtype=np.int64)
+        descent.members, descent.order = members, np.arange(len(members), dtype=np.int64)
+        descent.proposal, descent.history = np.empty(len(members)), np.empty((DEPTH, len(members)))
         self._sweep_cost = n_cells + 50 * len(members)
 
     def _steepness(self, slopes: np.ndarray) -> np.ndarray:
@@ -143,7 +139,7 @@ class CovarianceProblem(Problem):
     def __init__(
         self, products: np.ndarray, with_target: np.ndarray, target_square: float, positive: bool = False
     ) -> None:
-        """The mean products of the columns with each other and with the target, and of the target with itself: finite."""
+        """Finite mean products: of the columns with each other and with the target, and the target's with itself."""
         n_columns = len(with_target)
         super().__init__(GRAM, with_target.copy(), n_columns, 1.0, positive)
         descent = self._descent

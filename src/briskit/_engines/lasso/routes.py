@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from briskit._engines.columns.entries import by_columns
+from briskit._engines.lasso.dense import DenseProblem, TooManyMembersError
 from briskit._engines.lasso.problem import CovarianceProblem, Outcome, Problem, Rule, require_finite
-from briskit._engines.lasso.working_sets import DenseProblem, SparseProblem, TooManyMembersError
+from briskit._engines.lasso.sparse import SparseProblem
 from briskit._engines.moments.cross import CrossProducts, cross_products
 
 _TALL = 4  # rows a column
