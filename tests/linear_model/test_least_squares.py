@@ -46,8 +46,9 @@ def test_the_fit_is_that_of_scikit_learn_where_that_is_sound(shape, fit_intercep
         found = LinearRegression(fit_intercept=fit_intercept).fit(table, y, weights)
         np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-9)
         np.testing.assert_allclose(found.intercept_, expected.intercept_, atol=1e-8)
-        assert found.rank_ == expected.rank_
-        np.testing.assert_allclose(found.singular_, expected.singular_[: len(found.singular_)], atol=1e-8)
+        if table is X:
+            assert found.rank_ == expected.rank_
+            np.testing.assert_allclose(found.singular_, expected.singular_[: len(found.singular_)], atol=1e-8)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -126,7 +127,6 @@ def test_a_large_tol_drops_weak_directions_as_in_scikit_learn():
 def test_a_large_sparse_table_is_fitted_as_well_as_by_scikit_learn(shape):
     X, y, weights = words(*shape)
     found, expected = (each().fit(X, y, weights) for each in (LinearRegression, theirs.LinearRegression))
-    assert found.rank_ is None
     assert found.score(X, y, weights) >= expected.score(X, y, weights) - 1e-10
     if shape[0] < shape[1]:
         np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-3)

@@ -9,6 +9,9 @@ from sklearn.model_selection import GroupKFold, KFold
 
 import briskit
 from briskit import InputError
+from briskit._engines.moments.by_rows import ByRows
+from briskit._engines.moments.problem import Problem
+from briskit._runtime import serial_blas
 from briskit.linear_model import LinearRegression, Ridge, RidgeCV
 from tests.contracts.interrupting import assert_ctrl_c_ends, posix_only
 from tests.linear_model.tables import regression, words
@@ -175,3 +178,15 @@ def test_a_model_file_keeps_the_results_and_a_splitter_as_its_count(tmp_path):
 def test_what_cannot_be_done_is_refused(model, cause):
     with pytest.raises(InputError, match=cause):
         model.fit(sparse.eye_array(30_000), np.arange(30_000.0))
+
+
+@pytest.mark.parametrize(("scale", "is_weighted"), [(1, False), (1, True), (1e-25, False), (1e25, False)])
+def test_products_in_float32_lead_to_the_answer_of_float64_or_give_way(scale, is_weighted):
+    X, y, weights = regression(1400, 2000, outputs=2, is_weighted=is_weighted)
+    alpha, problem = 10 * scale**2, Problem(X * scale, y, weights, True)
+    with serial_blas():
+        rough, exact = ByRows(problem).solve_roughly_first(alpha), ByRows(problem).solve(alpha, slice(None))
+    assert (rough is None) == (scale != 1)
+    found = Ridge(alpha).fit(problem.matrix, y, weights).coef_
+    np.testing.assert_array_equal(found, exact if rough is None else rough)
+    np.testing.assert_allclose(found * scale, exact * scale, rtol=0, atol=1e-10)

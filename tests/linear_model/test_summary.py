@@ -40,6 +40,12 @@ def test_every_figure_is_that_of_statsmodels(fit_intercept, is_weighted):
             assert value == pytest.approx(getattr(expected, their_name), rel=1e-9, abs=0), name
 
 
+def test_tiny_residuals_keep_their_digits():
+    X, noise, weights = regression(100, 3, is_weighted=True)
+    plain, tight = (LinearRegression().fit(X, y, weights).summary() for y in (noise, noise + 1e7 * X[:, 0]))
+    np.testing.assert_allclose(tight.standard_errors, plain.standard_errors, rtol=1e-7)
+
+
 @pytest.mark.parametrize("library", [pd, pl])
 def test_the_table_is_the_kind_of_frame_that_was_fitted_also_after_loading(library, tmp_path):
     X, y, _ = regression(40, 2)

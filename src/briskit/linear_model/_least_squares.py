@@ -6,7 +6,7 @@ from math import log, pi
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg, sparse, special
 from sklearn import linear_model
 from sklearn.base import MultiOutputMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -62,8 +62,8 @@ class LinearRegression(Summarised, LeastSquares):
     copy_X : bool, default=True
         No effect: `X` is never changed.
     tol : float, default=1e-6
-        For a sparse table too large to solve directly, the share of the first gradient at which to stop. Otherwise it
-        counts only above its default, and then drops the singular values below that share of the largest.
+        For a sparse table too large to solve directly, the share of the first gradient at which to stop. For a dense
+        one it counts only above its default, and then drops the singular values below that share of the largest.
     n_jobs : int, default=None
         The most threads to use. None means every core.
     positive : bool, default=False
@@ -75,7 +75,7 @@ class LinearRegression(Summarised, LeastSquares):
     intercept_ : float or ndarray of shape (outputs,)
     rank_ : int
     singular_ : ndarray
-        The rank and singular values of the centred table. Both are None after an iterative fit.
+        The rank and singular values of the centred table. Both are None if it is sparse.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
@@ -136,9 +136,11 @@ class LinearRegression(Summarised, LeastSquares):
         ):
             route = route_for(problem, False, self.positive, self.tol, None)
             slopes = coefficients(route, np.zeros(1), self.positive)
-            self.rank_, self.singular_ = (None, None) if isinstance(route, ByIteration) else route.singular_values()
+            self.rank_, self.singular_ = None, None
+            if not (isinstance(route, ByIteration) or sparse.issparse(problem.matrix)):
+                self.rank_, self.singular_ = route.singular_values()
             is_cut = False
-            if self.tol > _DEFAULT_TOL and not self.positive and not isinstance(route, ByIteration):
+            if self.tol > _DEFAULT_TOL and self.rank_ and not (self.positive or isinstance(route, ByIteration)):
                 cut, _, rank, _ = linalg.lstsq(*route.reduced(0), cond=self.tol)
                 if is_cut := rank < self.rank_:
                     slopes, self.rank_ = np.ascontiguousarray(cut.T), int(rank)
@@ -164,12 +166,13 @@ class LinearRegression(Summarised, LeastSquares):
         )
         if factor.is_determined is not None:
             variances[~factor.is_determined] = np.nan
-        errors = np.sqrt(factor.unexplained[:, None] / dof * variances)
+        unexplained = route.unexplained()
+        errors = np.sqrt(unexplained[:, None] / dof * variances)
         outputs = slice(None) if is_2d else 0
         figures = {
             "n_rows": n_rows,
             "has_intercept": has_intercept,
-            "unexplained": factor.unexplained[outputs],
+            "unexplained": unexplained[outputs],
             "total": route.all_products.diagonal()[len(route.means) :].copy()[outputs],
             "log_weights": 0.0 if weights is None else float(np.log(weights[weights > 0]).sum()),
         }

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from briskit._engines.moments.by_iteration import ByIteration
-from briskit._engines.moments.least_squares import Route, coefficients, route_for
+from briskit._engines.moments.least_squares import Route, one_ridge, route_for
 from briskit._engines.moments.problem import same_bits_for
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, Choice, number, one_of, whole
@@ -119,7 +119,7 @@ class Ridge(LeastSquares):
             )
         with same_bits_for(problem.matrix, n_outputs), faults_named(problem.matrix, schema, self._name):
             route = route_for(problem, 0 not in alphas.tolist(), self.positive, self.tol, self.max_iter)
-            self._take(route, coefficients(route, alphas, self.positive), is_2d)
+            self._take(route, one_ridge(route, alphas, self.positive), is_2d)
         self._adopt_schema(schema)
         return self
 

@@ -6,14 +6,16 @@ import numpy as np
 from scipy import linalg
 
 from briskit._engines.columns.numbers import in_parallel, row_ranges
-from briskit._engines.moments.centred import centred
+from briskit._engines.moments.centred import CentredDense, CentredSparse, centred
 from briskit._engines.moments.cross import cross_products
 from briskit._engines.moments.factor import Factor, factored
 from briskit._engines.moments.problem import Problem
-from briskit._engines.moments.spectrum import LEAST_TRUSTED, cholesky, eigenpairs, eigenvalues, inverse_root, solved
+from briskit._engines.moments.spectrum import LEAST_TRUSTED, NEARLY_ZERO, eigenpairs, eigenvalues
+from briskit._engines.moments.triangular import cholesky, inverse_root, solved
 from briskit._runtime import serial_blas, threads
 
 _MOST_INFLATION = 1e6  # of rounding, by the normal equations with a penalty
+_LEAST_UNEXPLAINED = 1e-7  # of a target's squares, that a difference of products gives well enough
 _CELLS_IN_CACHE = 1 << 18
 
 
@@ -62,9 +64,29 @@ class ByColumns:
     def singular_values(self) -> tuple[int, np.ndarray]:
         """The rank too."""
         squares, root = eigenvalues(self.products), self.factor.root
-        if squares[-1] > LEAST_TRUSTED * squares[0]:
-            return len(root), np.sqrt(squares)
-        return len(root), np.pad(linalg.svdvals(root), (0, len(squares) - len(root)))
+        values = np.sqrt(squares)
+        if squares[len(root) - 1] <= LEAST_TRUSTED * squares[0]:
+            values[: len(root)] = np.linalg.svdvals(root)
+        values[len(root) :] = 0
+        return len(root), values
+
+    def unexplained(self) -> np.ndarray:
+        """Each target's sum of squared residuals without a penalty. A tiny one is measured from the rows."""
+        (_, targets, weights, has_intercept), factor = self.problem, self.factor
+        if (factor.unexplained >= _LEAST_UNEXPLAINED * self.all_products.diagonal()[len(self.means) :]).all():
+            return factor.unexplained
+        squares = np.square(self._table().times(factor.coefficients) - (targets - self.target_means * has_intercept))
+        return (squares if weights is None else squares * weights[:, None]).sum(axis=0)
+
+    def _table(self) -> CentredDense | CentredSparse:
+        return centred(self.problem.matrix, self.problem.weights, self.means if self.problem.has_intercept else None)
+
+    def _cancel(self, axes: np.ndarray) -> bool:
+        """Whether the table has next to no length along these axes, as where columns add up to one."""
+        table, squares, total = self._table(), self.products.diagonal(), 0.0
+        for rows in row_ranges(len(self.problem.targets), len(axes)):
+            total += np.square(table.part(rows).times(axes)).sum()
+        return total <= NEARLY_ZERO**2 * squares.min(where=squares > 0, initial=np.inf)
 
     def spectrum(
         self, count: int | Callable[[np.ndarray], int], floor: float = 0
@@ -75,10 +97,14 @@ class ByColumns:
         """
         squares, axes = eigenpairs(self.products, None if callable(count) else count)
         n_axes = count(squares) if callable(count) else count
-        if not n_axes or squares[n_axes - 1] + floor > LEAST_TRUSTED * squares[0]:
+        n_trusted = int(np.count_nonzero(squares[:n_axes] + floor > LEAST_TRUSTED * squares[0]))
+        if n_trusted == n_axes:
+            return squares, axes[:n_axes], axes[:n_axes] @ self._aims
+        if not (floor or callable(count)) and self._cancel(axes[n_trusted:n_axes]):
+            squares[n_trusted:] = 0
             return squares, axes[:n_axes], axes[:n_axes] @ self._aims
         root, reached = self.reduced(0)
-        left, values, axes = linalg.svd(root)
+        left, values, axes = np.linalg.svd(root)
         squares, aims = np.zeros(len(axes)), np.zeros(self._aims.shape)
         squares[: len(values)], aims[: len(values)] = values**2, values[:, None] * (left.T @ reached)
         n_axes = count(squares) if callable(count) else count
@@ -89,11 +115,11 @@ class ByColumns:
 
         It fills in `errors`, which are (rows, outputs, penalties). A row's is its residual over 1 less its leverage.
         """
-        (matrix, targets, weights, has_intercept), n_columns = self.problem, len(self.means)
+        (_, targets, weights, has_intercept), n_columns = self.problem, len(self.means)
         squares, axes, aims = self.spectrum(n_columns, alphas.min())
         shrunk, axes = 1 / np.add.outer(squares, alphas), np.ascontiguousarray(axes)
         slopes = (aims[:, :, None] * shrunk[:, None]).reshape(n_columns, -1)
-        table = centred(matrix, weights, self.means if has_intercept else None)
+        table = self._table()
 
         def of_rows(rows: slice) -> np.ndarray:
             turned = table.part(rows).times(axes)

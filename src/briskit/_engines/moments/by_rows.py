@@ -5,17 +5,17 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
-from briskit._engines.columns.numbers import in_parallel
 from briskit._engines.moments.centred import centred, dense_rows, moments_of
 from briskit._engines.moments.cross import column_means
 from briskit._engines.moments.problem import Problem
-from briskit._engines.moments.spectrum import LEAST_TRUSTED, cholesky, eigenpairs, eigenvalues, inverse_root, solved
-from briskit._runtime import serial_blas
+from briskit._engines.moments.rough import rough_products
+from briskit._engines.moments.spectrum import LEAST_TRUSTED, NEARLY_ZERO, eigenpairs, eigenvalues
+from briskit._engines.moments.triangular import cholesky, inverse_root, solved
 
 _MOST_FACTORINGS = 8  # with more penalties than this, one set of eigenvectors is cheaper
-_NEARLY_ZERO = 1e-9  # of a column's length, along a combination of rows that cancels
+_LEAST_TRUSTED_IN_FLOAT32 = 1e-6
+_REFINED = 1e-12
 
 
 class RowSpectrum(NamedTuple):
@@ -35,12 +35,16 @@ class ByRows:
         self.target_means = column_means(targets, weights) if targets.size else np.empty(0)
         self._table = centred(matrix, weights, self.means if has_intercept else None)
         self._aims = (dense_rows(targets, self.rows) - self.target_means * has_intercept) * self.roots[:, None]
-        self.products = self._table.row_products(self.rows)
-        if weights is not None:
-            self.products *= np.outer(self.roots, self.roots)
         # Centring makes this combination of the rows zero.
         self._null = self.roots / np.linalg.norm(self.roots) * has_intercept
         self._duals: dict[float, np.ndarray | None] = {}
+
+    @cached_property
+    def products(self) -> np.ndarray:
+        products = self._table.row_products(self.rows)
+        if self.rows is not None:
+            products *= np.outer(self.roots, self.roots)
+        return products
 
     def combined(self, duals: np.ndarray) -> np.ndarray:
         """Each column of `duals` weighs the rows, and gives a row of the result."""
@@ -59,18 +63,46 @@ class ByRows:
 
     def _duals_under(self, alpha: float) -> np.ndarray | None:
         if alpha not in self._duals:
-            lower = self._factored(alpha)
+            lower = self._factored(self.products, alpha)
             self._duals[alpha] = None if lower is None else solved(lower, self._aims)
         return self._duals[alpha]
 
-    def _factored(self, alpha: float) -> np.ndarray | None:
-        """None unless that is accurate. The null combination is lifted to the mean eigenvalue; no target lies there."""
-        total = self.products.trace()
-        lift = self._null * np.sqrt(total / len(self._null))
-        system = self.products + (lift[0] ** 2 if self.rows is None else np.outer(lift, lift))
+    def _factored(self, products: np.ndarray, alpha: float, least: float = LEAST_TRUSTED) -> np.ndarray | None:
+        """None if a pivot is below the share `least` of the trace.
+
+        The null combination is lifted to the mean eigenvalue, which changes no answer, since no target lies there.
+        """
+        if not (total := float(products.trace())) < np.inf:
+            return None
+        lift = (self._null * np.sqrt(total / len(products))).astype(products.dtype)
+        system = products + (lift[0] ** 2 if self.rows is None else np.outer(lift, lift))
         system.ravel()[:: len(system) + 1] += alpha
         lower = cholesky(system, overwrite=True)
-        return lower if lower is not None and lower.diagonal().min() ** 2 > LEAST_TRUSTED * total else None
+        return lower if lower is not None and lower.diagonal().min() ** 2 > least * total else None
+
+    def solve_roughly_first(self, alpha: float) -> np.ndarray | None:
+        """`solve` for all outputs, by iterative refinement from `rough_products`. None if that is slow to converge."""
+        origin = self.means * self.problem.has_intercept
+        products = rough_products(self.problem.matrix, origin, self.rows, self.roots)
+        with np.errstate(all="ignore"):
+            lower = self._factored(products, alpha, _LEAST_TRUSTED_IN_FLOAT32)
+        if lower is None or not self._aims.any(axis=0).all():
+            return None
+        duals, residuals, before = np.zeros(self._aims.shape), self._aims, 1.0
+        while True:
+            units = np.abs(residuals).max(axis=0) + np.finfo(np.float64).tiny  # float32 has little range
+            step = solved(lower, residuals / units) * units
+            if not np.isfinite(step).all():
+                return None
+            duals += step
+            coefficients, change = self.combined(duals), (np.abs(step).max(axis=0) / np.abs(duals).max(axis=0)).max()
+            if change * change < _REFINED * before:  # errors shrink by a steady factor, so this is about the next step
+                return coefficients
+            if not change < before / 20 and residuals is not self._aims:
+                return None
+            fitted = self._table.times(coefficients)[slice(None) if self.rows is None else self.rows]
+            residuals, before = self._aims - fitted * self.roots[:, None] - alpha * duals, change
+            residuals -= np.outer(self._null, self._null @ residuals)
 
     def reduced(self, alpha: float = 0) -> tuple[np.ndarray, np.ndarray]:
         """A dense copy of the table, and its targets."""
@@ -99,7 +131,7 @@ class ByRows:
         if n_trusted == len(self.roots) - self.problem.has_intercept or self._cancel(vectors[n_trusted:n_wanted]):
             squares[n_trusted:] = 0
             return RowSpectrum(squares, vectors[:n_wanted], None)
-        axes, values, vectors = linalg.svd(self.reduced()[0].T, full_matrices=False, overwrite_a=True)
+        axes, values, vectors = np.linalg.svd(self.reduced()[0].T, full_matrices=False)
         squares = np.square(values * (values > np.finfo(np.float64).eps * np.sqrt(len(axes)) * values[0]))
         squares[len(self.roots) - self.problem.has_intercept :] = 0
         n_wanted = count(squares) if callable(count) else count
@@ -109,7 +141,7 @@ class ByRows:
         """Whether these combinations of rows are zero in every column, as where rows repeat."""
         weight, mean, variance = moments_of(self.problem.matrix, self.problem.weights)
         lengths = np.sqrt(weight * (variance if self.problem.has_intercept else variance + mean**2))
-        return bool((np.abs(self.combined(vectors.T)) <= _NEARLY_ZERO * lengths).all())
+        return bool((np.abs(self.combined(vectors.T)) <= NEARLY_ZERO * lengths).all())
 
     def left_out(self, alphas: np.ndarray, errors: np.ndarray | None) -> np.ndarray:
         """As `ByColumns.left_out`. A row's error is its dual over its place on the diagonal of the inverse."""
@@ -125,16 +157,14 @@ class ByRows:
         return np.square(weighed).sum(axis=0)
 
     def _by_factoring(self, alphas: np.ndarray) -> np.ndarray | None:
-        def weighed_errors(alpha: float) -> np.ndarray | None:
-            with serial_blas():
-                if (lower := self._factored(alpha)) is None:
-                    return None
-                duals = self._duals[alpha] = solved(lower, self._aims)
-                lifted = np.square(self._null) / (self.products.trace() / len(duals) + alpha)
-                return duals / (inverse_root(lower, overwrite=True)[1] - lifted)[:, None]
-
-        found = in_parallel(weighed_errors, alphas.tolist(), self.products.size)
-        return None if any(each is None for each in found) else np.stack(found, axis=2)  # type: ignore[arg-type]
+        errors = np.empty((*self._aims.shape, len(alphas)))
+        for at, alpha in enumerate(alphas.tolist()):
+            if (lower := self._factored(self.products, alpha)) is None:
+                return None
+            duals = self._duals[alpha] = solved(lower, self._aims)
+            lifted = np.square(self._null) / (self.products.trace() / len(duals) + alpha)
+            errors[:, :, at] = duals / (inverse_root(lower)[1] - lifted)[:, None]
+        return errors
 
     def _by_spectrum(self, alphas: np.ndarray) -> np.ndarray:
         squares, vectors, _ = self._whole_spectrum

@@ -1,4 +1,4 @@
-"""A table less its means, as an operator: dense or sparse, it is multiplied where it lies."""
+"""A table less its means, as an operator: dense or sparse, it is multiplied where it lies. Hold BLAS first."""
 
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +14,7 @@ from briskit._engines.moments.products import NotFiniteError, product
 from briskit._engines.moments.projection import project
 
 _FARTHEST_MEAN = 4  # in standard deviations, that is taken off after a product
+_FEW_PRODUCTS = 1 << 15  # for which a copy costs less than setting up tiles
 
 
 class CentredDense(NamedTuple):
@@ -29,7 +30,12 @@ class CentredDense(NamedTuple):
 
     def transposed_times(self, factors: np.ndarray) -> np.ndarray:
         """`factors` are (rows, outputs), and the result (columns, outputs)."""
-        return product(down(self.table, self.origin), down(factors))
+        if self.table.size * factors.shape[1] > _FEW_PRODUCTS:
+            return product(down(self.table, self.origin), down(factors))
+        cells = dense_rows(self.table)
+        if self.origin is not None:
+            cells -= self.origin
+        return cells.T @ np.ascontiguousarray(factors)
 
     def row_products(self, rows: np.ndarray | None) -> np.ndarray:
         return product(across(self.table, self.origin, rows))

@@ -66,7 +66,7 @@ def cross_products(
         return _of_sparse(matrix if rows is None else matrix[rows], targets, weights)
 
     found = np.empty(width), np.empty((width, width))
-    if n_rows * (width + WIDTH) <= _FEW_CELLS and width <= 3 * WIDTH:
+    if n_rows * (width + WIDTH) <= _FEW_CELLS and width <= 6 * WIDTH:
         cells = (
             np.ascontiguousarray(matrix, np.float64)
             if type(matrix) is np.ndarray and rows is None
@@ -95,6 +95,14 @@ def column_means(matrix: Any, weights: np.ndarray | None = None, rows: np.ndarra
     total = n_rows if weights is None else weights.sum()
     if sparse.issparse(matrix):
         return entries.transposed_times(matrix if rows is None else matrix[rows], roots * roots)[:, 0] / total
+    if n_rows * n_columns <= 2 * _FEW_CELLS:
+        cells = dense_rows(matrix, rows)
+        origin = cells[roots.argmax()].copy()
+        with np.errstate(all="ignore"):
+            means = origin + np.einsum("i,ij->j", np.square(roots[:, 0]), np.subtract(cells, origin, out=cells)) / total
+        if not np.isfinite(means).all():
+            raise NotFiniteError
+        return means
     side = _weighed(matrix, np.empty((n_rows, 0)), weights, rows)
     return side.lane_origins[:n_columns] + product(side, down(roots))[:n_columns, 0] / total
 

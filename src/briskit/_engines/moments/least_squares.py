@@ -14,6 +14,7 @@ Route: TypeAlias = ByColumns | ByRows | ByIteration
 
 MOST_CROSSED = 1000  # columns of a sparse table
 _FEW_CELLS = 1 << 16
+_LEAST_ROUGH_ROWS, _MOST_ROUGH_OUTPUTS = 1200, 8  # for float32 to save more than refining costs
 
 
 def direct_route(problem: Problem) -> ByColumns | ByRows:
@@ -57,6 +58,16 @@ def coefficients(route: Route, alphas: np.ndarray, positive: bool) -> np.ndarray
     for alpha in np.unique(alphas).tolist():
         found[alphas == alpha] = solve(alpha, alphas == alpha)
     return found
+
+
+def one_ridge(route: Route, alphas: np.ndarray, positive: bool) -> np.ndarray:
+    """`coefficients`, where nothing else will be asked of the route, so that it need not be prepared in full."""
+    matrix, targets, _, _ = route.problem
+    if isinstance(route, ByRows) and type(matrix) is np.ndarray and len(alphas) == 1 and not positive:
+        is_worth_it = len(route.roots) >= _LEAST_ROUGH_ROWS and targets.shape[1] <= _MOST_ROUGH_OUTPUTS
+        if is_worth_it and (found := route.solve_roughly_first(float(alphas[0]))) is not None:
+            return np.ascontiguousarray(found)
+    return coefficients(route, alphas, positive)
 
 
 def intercepts(route: Route, slopes: np.ndarray) -> np.ndarray:

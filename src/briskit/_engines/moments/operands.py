@@ -12,7 +12,7 @@ from briskit._engines.columns.numbers import Numbers
 from briskit._engines.moments.tiles import read, transpose
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load, store
-from briskit._runtime.lanes import WIDTH, lane_of
+from briskit._runtime.lanes import WIDTH, float_lanes, lane_of
 from briskit._runtime.structs import Floats, Int64s, Struct, prefetch, size, start_of
 
 Dense: TypeAlias = Any  # float32 or float64: a 2-D array of any layout, or `Numbers` with a contiguous block a column
@@ -134,7 +134,9 @@ def pack(side: Any, first_step: int, n_steps: int, first_lane: int, n_lanes: int
     if size(lane_origins) or size(step_origins) or size(step_scales):
         for lane in range(0, n_lanes, WIDTH):
             n_origins = max(0, size(lane_origins) - first_lane - lane)
-            origins = read(start_of(lane_origins) + (first_lane + lane) * 8, n_origins, False)
+            origins = float_lanes(0.0)
+            if n_origins:  # even reading nothing is slow at the address 0
+                origins = read(start_of(lane_origins) + (first_lane + lane) * 8, n_origins, False)
             for step in range(n_steps):
                 at = (lane >> 3) * STRIP + step * WIDTH
                 lanes = load(panel, at) - origins

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import LinAlgError, lapack, qr
+from scipy.linalg import eigh, lapack
+
+from briskit._engines.moments.triangular import cholesky, inverse_root
 
 # An eigenvalue of a matrix of products is off by rounding of the largest. Below this share of it, half its digits are.
 LEAST_TRUSTED = 1e-8
+NEARLY_ZERO = 1e-9  # of a column's length: what an eigenvector leaves of columns or rows that cancel
 _TOLERANCE = 1e-9  # of a residual, relative to its eigenvalue, which is then exact to the square of that
 _ROUNDING = 1e-14
 _BLOCK = 8
@@ -19,19 +22,16 @@ def eigenpairs(matrix: np.ndarray, count: int | None = None) -> tuple[np.ndarray
         found = leading_eigenpairs(lambda block: block @ matrix, size, count, most_vectors=size // 2)
         if found:
             return found
-    values, vectors, failed = lapack.dsyevd(matrix.T, lower=True)
-    if failed:
-        raise LinAlgError("The eigenvalues did not converge.")
+    if count and size >= 50 + 6 * count:
+        values, vectors = eigh(matrix.T, subset_by_index=(size - count, size - 1), check_finite=False)
+    else:
+        values, vectors = np.linalg.eigh(matrix)
     return np.maximum(values[::-1], 0), vectors.T[::-1]
 
 
 def eigenvalues(matrix: np.ndarray) -> np.ndarray:
     """Falling."""
-    room = int(lapack.dsyev_lwork(len(matrix), lower=True)[0])
-    values, _, failed = lapack.dsyev(matrix.T, compute_v=False, lower=True, lwork=room)
-    if failed:
-        raise LinAlgError("The eigenvalues did not converge.")
-    return np.maximum(values[::-1], 0)
+    return np.maximum(np.linalg.eigvalsh(matrix)[::-1], 0)
 
 
 def leading_eigenpairs(
@@ -82,8 +82,10 @@ def leading_eigenpairs(
 
 
 def _orthonormal(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    columns, upper = qr(rows.T, mode="economic", overwrite_a=True, check_finite=False)
-    return columns.T, upper
+    """Q and R of their transpose. For few long rows, LAPACK's recursive QR is several times faster than its usual."""
+    reflectors, blocks, _ = lapack.dgeqrt(min(len(rows), 32), rows.T, overwrite_a=True)
+    columns, _ = lapack.dgemqrt(reflectors, blocks, np.eye(len(rows), rows.shape[1]).T, overwrite_c=True)
+    return columns.T, np.triu(reflectors[: len(rows)])
 
 
 def completed(axes: np.ndarray, count: int) -> np.ndarray:
@@ -96,26 +98,10 @@ def completed(axes: np.ndarray, count: int) -> np.ndarray:
     return np.vstack([axes, more])
 
 
-def cholesky(matrix: np.ndarray, overwrite: bool = False) -> np.ndarray | None:
-    """The lower factor, or None if the matrix is singular to rounding."""
-    lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=overwrite)
-    return None if failed else lower
-
-
-def solved(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return lapack.dpotrs(lower, right, lower=True)[0]
-
-
-def inverse_root(lower: np.ndarray, overwrite: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """`root`, such that `root @ root.T` is the inverse of the factored matrix, and that inverse's diagonal."""
-    root = lapack.dtrtri(lower, lower=True, overwrite_c=overwrite)[0].T
-    return root, np.vecdot(root, root)
-
-
 def pseudo_inverse_root(matrix: np.ndarray, least: float) -> np.ndarray:
     """Like `inverse_root`, for the inverse that leaves out the eigenvalues up to `least`."""
     if (lower := cholesky(matrix)) is not None:
-        root, diagonal = inverse_root(lower, overwrite=True)
+        root, diagonal = inverse_root(lower)
         if diagonal.sum() * least < 1:
             return root
     values, vectors = eigenpairs(matrix)
