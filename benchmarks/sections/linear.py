@@ -1,12 +1,15 @@
 """Least squares, ridge and projections, and the samples that all linear models share."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from benchmarks.libraries import Library
 from benchmarks.samples import Data, Sample
-from benchmarks.workloads import Section
+from benchmarks.trial import Calls, Measure
+from benchmarks.workloads import INTELEX, SKLEARN, Section, Workload, contest
 
 _FACTORS = 20
 
@@ -58,4 +61,60 @@ TALL, WIDE, TEXT, SMALL = _samples("regression", 0)
 TALL_BINARY, WIDE_BINARY, TEXT_BINARY, SMALL_BINARY = _samples("2class", 2)
 TALL_CLASSES, WIDE_CLASSES, TEXT_CLASSES, SMALL_CLASSES = _samples("5class", 5)
 
-SECTIONS: list[Section] = []
+
+
+def regress(library: Library, X: Any, y: np.ndarray, threads: int, name: str) -> Calls:
+    model = library.build(f"linear_model.{name}", {})
+
+    def objective() -> float:
+        alpha = getattr(model, "alpha_", getattr(model, "alpha", 0))
+        return float(np.square(X @ model.coef_ + model.intercept_ - y).sum() + alpha * np.square(model.coef_).sum())
+
+    return Calls(partial(model.fit, X, y), partial(model.predict, X), partial(model.predict, X[:1]), objective)
+
+
+def decompose(library: Library, X: Any, y: np.ndarray, threads: int, n_components: int) -> Calls:
+    model = library.build("decomposition.PCA", {"n_components": n_components, "random_state": 0})
+
+    def unexplained() -> float:
+        return float(1 - model.explained_variance_ratio_.sum())
+
+    return Calls(partial(model.fit, X), partial(model.transform, X), partial(model.transform, X[:1]), unexplained)
+
+
+def discriminate(library: Library, X: Any, y: np.ndarray, threads: int) -> Calls:
+    model = library.build("discriminant_analysis.LinearDiscriminantAnalysis", {})
+
+    def loss() -> float:
+        return float(-model.predict_log_proba(X)[np.arange(len(y)), y].mean())
+
+    return Calls(partial(model.fit, X, y), partial(model.predict, X), partial(model.predict, X[:1]), loss)
+
+
+def _regression(name: str, sample: Sample, *peers: str) -> Workload:
+    return contest(name, regress, sample, (SKLEARN, *peers), name=name)
+
+
+def _pca(n_components: int, sample: Sample, *peers: str) -> Workload:
+    return contest(f"PCA({n_components})", decompose, sample, (SKLEARN, *peers), n_components=n_components)
+
+
+def _lda(sample: Sample) -> Workload:
+    return contest("LinearDiscriminantAnalysis", discriminate, sample, (SKLEARN,))
+
+
+_LINES = ("LinearRegression", "Ridge")
+_TALL = [*(_regression(name, TALL, INTELEX) for name in _LINES), _pca(10, TALL, INTELEX), _lda(TALL_CLASSES)]
+_WIDE = [*(_regression(name, WIDE, INTELEX) for name in _LINES), _pca(10, WIDE), _lda(WIDE_CLASSES)]
+_TEXT = [*(_regression(name, TEXT) for name in _LINES), _pca(10, TEXT)]
+_SMALL = [*(_regression(name, SMALL) for name in (*_LINES, "RidgeCV")), _pca(5, SMALL), _lda(SMALL_CLASSES)]
+_CHOOSING = [_regression("RidgeCV", sample) for sample in (TALL, WIDE)]
+
+_section = partial(Section, quality="loss")
+SECTIONS = [
+    _section("moments-fit", "Least squares and projections: fit", Measure.FIT, _TALL + _WIDE + _TEXT, None, 2, True),
+    _section("moments-small", "The same on a few hundred rows", Measure.FIT, _SMALL, SKLEARN, 3, True),
+    _section("moments-row", "Least squares and projections: one row", Measure.ONE_ROW, _TALL + _TEXT, SKLEARN, 3, True),
+    _section("moments-batch", "Least squares and projections: all rows", Measure.BATCH, _TALL + _TEXT, None, 2),
+    _section("moments-cv", "RidgeCV, leaving out each row: fit", Measure.FIT, _CHOOSING, SKLEARN, 2),
+]
