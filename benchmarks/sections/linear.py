@@ -62,7 +62,6 @@ TALL_BINARY, WIDE_BINARY, TEXT_BINARY, SMALL_BINARY = _samples("2class", 2)
 TALL_CLASSES, WIDE_CLASSES, TEXT_CLASSES, SMALL_CLASSES = _samples("5class", 5)
 
 
-
 def regress(library: Library, X: Any, y: np.ndarray, threads: int, name: str) -> Calls:
     model = library.build(f"linear_model.{name}", {})
 

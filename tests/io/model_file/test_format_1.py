@@ -66,7 +66,19 @@ def test_a_file_that_reads_dates_and_text_still_gives_its_answers():
 
 @pytest.mark.parametrize(
     "name",
-    ["grnn", "neighbors", "pnn", "sparse_neighbors", "mixed_nb", "bernoulli_nb", "categorical_nb", "elastic_net_cv"],
+    [
+        "least_squares",
+        "projections",
+        "ridge",
+        "grnn",
+        "neighbors",
+        "pnn",
+        "sparse_neighbors",
+        "mixed_nb",
+        "bernoulli_nb",
+        "categorical_nb",
+        "elastic_net_cv",
+    ],
 )
 def test_a_file_whose_sums_may_round_otherwise_on_another_machine_still_gives_its_answers(name):
     found = answers(briskit.load(FILES / f"{name}.brisk"), penguins()[::7])
