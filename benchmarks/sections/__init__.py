@@ -1,12 +1,13 @@
 """What is measured: a module for each family, with a line for each workload."""
 
-from benchmarks.sections import bayes, boosting, lasso, linear, neighbors, preparing, trees
+from benchmarks.sections import bayes, boosting, lasso, linear, neighbors, preparing, svm, trees
 
 SECTIONS = [
     *trees.SECTIONS,
     *boosting.SECTIONS,
     *preparing.SECTIONS,
     *neighbors.SECTIONS,
+    *svm.SECTIONS,
     *linear.SECTIONS,
     *lasso.SECTIONS,
     *bayes.SECTIONS,

@@ -50,6 +50,9 @@ QUICK_BY_NAME = {
     "Lasso": {"alpha": 0.01},
     "ElasticNetCV": {"alphas": 8, "eps": 0.02},
     "LassoCV": {"alphas": 8, "eps": 0.02},
+    # Two fits agree only to within `tol`, and memory is measured with the cache in it.
+    "SVC": {"tol": 1e-9, "cache_size": 10},
+    "SVR": {"tol": 1e-9, "cache_size": 10},
     "RadiusNeighborsClassifier": {"radius": 2.5, "weights": "distance", "outlier_label": "most_frequent"},
     "RadiusNeighborsRegressor": {"radius": 2.5, "weights": "distance"},
 }

@@ -9,6 +9,7 @@ from briskit._engines.columns import warmup as columns
 from briskit._engines.distance import warmup as distance
 from briskit._engines.lasso import warmup as lasso
 from briskit._engines.moments import warmup as moments
+from briskit._engines.svm import warmup as svm
 from briskit._engines.text import warmup as text
 from briskit._engines.trees import warmup as trees
 from briskit._errors import InputError
@@ -27,7 +28,7 @@ def warm_up() -> Path:
         ) from None
     steps = trees.compilations() + text.compilations() + columns.compilations() + boosting.compilations()
     steps += moments.compilations()
-    steps += distance.compilations()
+    steps += distance.compilations() + svm.compilations()
     steps += bayes.compilations() + lasso.compilations()
     for done, step in enumerate(steps, start=1):
         step()

@@ -19,7 +19,7 @@ def pack(points: np.ndarray, order: np.ndarray | None = None, panels: np.ndarray
     packed = room_for(len(rows), points.shape[1]) if panels is None else panels
 
     def work(part: slice) -> None:
-        entry(_transpose)(*by_type(points), points.shape[1], rows[part.start * PANEL : part.stop * PANEL], packed[part])
+        entry(transpose)(*by_type(points), points.shape[1], rows[part.start * PANEL : part.stop * PANEL], packed[part])
 
     in_parallel(work, row_ranges(len(packed), points.shape[1] * PANEL), packed.size)
     return packed
@@ -68,7 +68,7 @@ def on_cache_line(length: int, dtype: type[np.generic]) -> np.ndarray:
 
 
 @kernel
-def _transpose(doubles: Floats, singles: Float32s, n_columns: int, rows: Int32s, panels: Floats) -> None:
+def transpose(doubles: Floats, singles: Float32s, n_columns: int, rows: Int32s, panels: Floats) -> None:
     for place in range(size(panels) // n_columns):
         start = rows[min(place, size(rows) - 1)] * n_columns
         lane = tail(panels, place // PANEL * PANEL * n_columns + place % PANEL)

@@ -45,6 +45,8 @@ MODULE_OF_CLASS = {
     "RadiusNeighborsRegressor": "briskit.neighbors",
     "GRNNRegressor": "briskit.neural_network",
     "PNNClassifier": "briskit.neural_network",
+    "SVC": "briskit.svm",
+    "SVR": "briskit.svm",
     "BinMeanSmoother": "briskit.preprocessing",
     "GroupAggregator": "briskit.preprocessing",
     "KBinsDiscretizer": "briskit.preprocessing",
