@@ -1,6 +1,8 @@
 import doctest
+import re
 import tracemalloc
 import warnings
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -182,6 +184,13 @@ def test_the_example_of_a_path_runs(function):
     [example] = doctest.DocTestFinder().find(function, globs={function.__name__: function})
     outcome = doctest.DocTestRunner().run(example)
     assert outcome.attempted and not outcome.failed
+
+
+def test_the_example_in_the_manual_runs():
+    page = (Path(__file__).parents[2] / "docs" / "linear-models.md").read_text("utf-8")
+    program, found = re.search(r"## Lasso.*?```python\n(.*?)```", page, re.DOTALL)[1], {}
+    exec(program, found)
+    assert found["coefs"].shape == (10, 100)
 
 
 def assert_same_search(ours, theirs):

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
@@ -150,6 +151,7 @@ class NumericBayes(NumericLearner, NaiveBayes):
     """The kernels notice gaps and infinities, and convert integers block by block."""
 
     _takes_sparse: ClassVar[bool] = False
+    _is_additive: ClassVar[bool] = False  # so that a cell may be stored in several parts
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -174,7 +176,7 @@ class NumericBayes(NumericLearner, NaiveBayes):
         is_csr = self._takes_sparse and is_sparse(X) and X.format == "csr"
         if not (is_csr or type(X) is np.ndarray) or X.ndim != 2 or X.dtype.kind not in "biuf" or 0 in X.shape:
             return False
-        return not (is_csr and repeats_cells(X))
+        return not (is_csr and not self._is_additive and repeats_cells(X))
 
     def _unless_sparse(self, X: Any) -> Any:
         return dense_table(X, self._name) if not self._takes_sparse and is_sparse(X) else X
@@ -182,10 +184,11 @@ class NumericBayes(NumericLearner, NaiveBayes):
     def _refuse_cells(self, matrix: Matrix, schema: Schema, high: float, complaint: str) -> InputError:
         """For the first cell that is not finite or, failing that, not from 0 to `high`."""
         refuse_non_finite(matrix, schema, self._name)
-        rows, columns = ((matrix < 0) + (matrix > high)).nonzero()
+        cells = sparse.coo_array(matrix if is_sparse(matrix) else matrix.astype(np.float64, copy=False))
+        first = ((cells.data < 0) | (cells.data > high)).argmax()
         return InputError(
-            f"{complaint}: row {rows[0] + 1} of column {schema.columns[columns[0]].name!r} holds "
-            f"{matrix[rows[0], columns[0]]:g} (rows count from 1)."
+            f"{complaint}: row {cells.row[first] + 1} of column {schema.columns[cells.col[first]].name!r} holds "
+            f"{cells.data[first]:g} (rows count from 1)."
         )
 
 

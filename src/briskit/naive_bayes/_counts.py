@@ -97,6 +97,8 @@ class MultinomialNB(CountingBayes):
     [[0.077, 0.923]]
     """
 
+    _is_additive = True
+
     def __init__(
         self, *, alpha: Any = 1.0, force_alpha: bool = True, fit_prior: bool = True, class_prior: Any = None
     ) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
-from briskit._engines.lasso.dense import DenseProblem
+from briskit._engines.lasso.dense import DenseProblem, TooManyMembersError
 from briskit._engines.lasso.problem import CovarianceProblem, Rule
 from briskit._engines.lasso.shortcuts import extrapolate, newton
 from briskit._engines.lasso.sparse import SparseProblem
@@ -69,6 +69,17 @@ def test_the_gap_of_a_fit_that_stops_short_bounds_its_excess(form, l1, l2, n_swe
     problem.solve(l1, l2, TIGHT)
     assert (outcome.has_converged, outcome.n_sweeps) == (False, n_sweeps)
     assert 0 < early - objective(problem, X, y, weights, l1, l2) <= outcome.gap
+
+
+def test_former_members_give_up_their_room_before_a_dense_problem_runs_out_of_it():
+    X, y, _ = table(0, 200, 400)
+    roomy, cramped = (DenseProblem(X, y, None, True, False, most_copies) for most_copies in (400, 135))
+    for problem in (roomy, cramped):
+        problem.solve(0.2, 0, TIGHT)
+    assert roomy._n_copies > 135
+    np.testing.assert_array_equal(cramped.coef, roomy.coef)
+    with pytest.raises(TooManyMembersError):
+        cramped.solve(1e-3, 0, TIGHT)
 
 
 def test_extrapolation_finds_the_end_of_a_few_geometric_series():

@@ -8,6 +8,7 @@ import numpy as np
 from briskit._engines.bayes.summaries import level_starts
 from briskit._engines.columns.blocks import each_block
 from briskit._engines.columns.moments import Moments
+from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._engines.moments.entries import Entries, times
 from briskit._engines.moments.products import NotFiniteError
 from briskit._engines.moments.projection import project
@@ -64,22 +65,26 @@ def add_normals(matrix: np.ndarray, means: np.ndarray, variances: np.ndarray, jo
 def weighted_sums(matrix: Any, factors: np.ndarray, offsets: np.ndarray, threshold: float | None) -> np.ndarray:
     """`project`, also of integers. With a `threshold`, a cell above it counts as 1 and any other as 0."""
 
-    def amounts(cells: np.ndarray) -> np.ndarray:
-        if threshold is None:
-            return cells
-        if not np.isfinite(cells).all():
+    def convert(cells: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        if threshold is not None and cells.dtype.kind == "f" and not np.isfinite(cells).all():
             raise NotFiniteError
-        return (cells > np.float64(threshold)).astype(np.float64)
+        amounts[:] = cells if threshold is None else cells > np.float64(threshold)
+        return amounts
 
     if not isinstance(matrix, np.ndarray):
-        entries = Entries.of(matrix)
-        return times(entries._replace(values=amounts(entries.values)), factors, offsets)
+        values = given = matrix.data
+        if threshold is not None or given.dtype != np.float64:
+            values = np.empty(len(given))
+            in_parallel(lambda part: convert(given[part], values[part]), row_ranges(len(given), 1), len(given))
+        parts = zip((matrix.indptr, matrix.indices, values), (np.int64, np.int32, np.float64), strict=True)
+        starts, columns, values = (np.ascontiguousarray(*part) for part in parts)
+        return times(Entries(starts, columns, values, matrix.shape[1]), factors, offsets)
     if threshold is None and matrix.dtype in (np.float32, np.float64):
         return project(matrix, factors, offsets)
     sums = np.empty((len(matrix), len(factors)))
 
     def work(cells: np.ndarray, rows: slice) -> bool:
-        sums[rows] = project(amounts(cells), factors, offsets)
+        sums[rows] = project(convert(cells, np.empty(cells.shape)), factors, offsets)
         return True
 
     each_block(matrix, work)

@@ -10,6 +10,7 @@ from briskit._engines.columns.numbers import in_parallel, row_ranges
 _CELLS_OF_BLOCK = 1 << 17
 _FEWEST_ROWS = 16  # fewer would read a sliver of each cache line from a matrix that lies by columns
 _MOST_PARTS = 8
+_LIGHTNESS = 4  # work on a block is quick, so threads pay only on more cells than usual
 
 
 def each_block(matrix: np.ndarray, work: Callable[[np.ndarray, slice], bool]) -> bool:
@@ -18,7 +19,9 @@ def each_block(matrix: np.ndarray, work: Callable[[np.ndarray, slice], bool]) ->
         return work(np.ascontiguousarray(matrix, np.float64), slice(None))
     blocks = _blocks(matrix)
     return all(
-        in_parallel(lambda rows: work(np.ascontiguousarray(matrix[rows], np.float64), rows), blocks, matrix.size)
+        in_parallel(
+            lambda rows: work(np.ascontiguousarray(matrix[rows], np.float64), rows), blocks, matrix.size // _LIGHTNESS
+        )
     )
 
 
@@ -40,7 +43,7 @@ def add_up_blocks(
         sums[part] = own
         return n_sound == len(share)
 
-    return sums, all(in_parallel(work, range(n_parts), matrix.size))
+    return sums, all(in_parallel(work, range(n_parts), matrix.size // _LIGHTNESS))
 
 
 def _blocks(matrix: np.ndarray) -> list[slice]:

@@ -24,7 +24,11 @@ def repeats_cells(matrix: Any) -> bool:
     if matrix.has_canonical_format:
         return False
     starts, columns = matrix.indptr.astype(np.int64), np.ascontiguousarray(matrix.indices, np.int32)
-    return entry(_repeats)(starts, columns, np.zeros(matrix.shape[1], np.int32))
+
+    def look(rows: slice) -> bool:
+        return entry(_repeats)(starts[rows.start : rows.stop + 1], columns, np.zeros(matrix.shape[1], np.int32))
+
+    return any(in_parallel(look, row_parts(matrix, 1), matrix.nnz))
 
 
 def scale_entries(matrix: Any, factors: np.ndarray, *, in_place: bool) -> Any:

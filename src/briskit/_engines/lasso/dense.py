@@ -1,9 +1,8 @@
 """Working sets of a dense table."""
 
-
 import numpy as np
 
-from briskit._engines.columns.blocks import add_up_blocks
+from briskit._engines.columns.blocks import add_up_blocks, each_block
 from briskit._engines.columns.numbers import Numbers, in_parallel, row_ranges
 from briskit._engines.lasso.sweeps import DENSE, Descent, dot
 from briskit._engines.lasso.working_sets import WorkingSetProblem
@@ -47,19 +46,28 @@ class DenseProblem(WorkingSetProblem):
             entry(_add_rows)(cells, factors[0, rows], sums)
             return True
 
-        if not self._is_checked:
+        def multiply(cells: np.ndarray, columns: slice) -> bool:
+            entry(_dot_columns)(cells, factors[0], slopes[columns])
+            return True
+
+        if not self._is_checked or isinstance(table, Numbers):
             slopes[:], self.means[:] = product(down(table), down(factors.T)).T
-        elif isinstance(table, np.ndarray) and table.flags.c_contiguous:  # streaming long rows beats tiles
-            slopes[:] = add_up_blocks(table, slopes.shape, add)[0].sum(axis=0)
+        elif table.flags.f_contiguous:  # with one factor, streaming through memory beats tiles
+            each_block(table.T, multiply)
         else:
-            slopes[:] = product(down(table), down(factors[:1].T))[:, 0]
+            slopes[:] = add_up_blocks(table, slopes.shape, add)[0].sum(axis=0)
+
+    def _admit(self, members: np.ndarray) -> None:
+        if len(members) > self._most_copies:
+            raise TooManyMembersError
+        if self._n_copies + np.count_nonzero(~self._is_prepared[members]) > self._most_copies:
+            self._n_copies, self._is_prepared[:] = 0, False  # former members give up their room
+        super()._admit(members)
 
     def _prepare(self, columns: np.ndarray) -> None:
         descent, used = self._descent, self._n_copies * self._stride
         descent.starts[columns] = used + np.arange(len(columns)) * self._stride
         self._n_copies += len(columns)
-        if self._n_copies > self._most_copies:
-            raise TooManyMembersError
         if self._n_copies * self._stride > len(descent.values):
             roomier = aligned(min(4 * self._n_copies, self._most_copies) * self._stride, np.float64)
             roomier[:used] = descent.values[:used]
@@ -75,7 +83,7 @@ class DenseProblem(WorkingSetProblem):
         return 1.3 * len(columns) * self._stride
 
     def _newton_cost(self, support: np.ndarray) -> float:
-        return super()._newton_cost(support) + self._stride * len(support) * (len(support) / 20 + 2)
+        return super()._newton_cost(support) + self._stride * len(support) * (len(support) / 20 + 2) + 1e6
 
     def _products(self, columns: np.ndarray) -> np.ndarray:
         copies = self._descent.values.reshape(-1, self._stride)
@@ -94,6 +102,12 @@ def _add_rows(cells: Floats, factors: Floats, sums: Floats) -> None:
         values, factor = tail(cells, row * size(sums)), factors[row]
         for column in range(size(sums)):
             sums[column] += factor * values[column]
+
+
+@kernel
+def _dot_columns(cells: Floats, factors: Floats, sums: Floats) -> None:
+    for column in range(size(sums)):
+        sums[column] = dot(tail(cells, column * size(factors)), factors, size(factors))
 
 
 @kernel

@@ -9,7 +9,8 @@ from briskit._runtime.structs import entry
 
 _KERNELS = (
     *(sweeps.sweep, sweeps.measure_gap, sweeps.adopt, sweeps.consider, sweeps.follow_path, shortcuts._walk),
-    *(dense._add_rows, dense._copy_columns, sparse._describe_entries, sparse._dot_entries, sparse._weigh_entries),
+    *(dense._add_rows, dense._copy_columns, dense._dot_columns),
+    *(sparse._describe_entries, sparse._dot_entries, sparse._weigh_entries),
 )
 
 

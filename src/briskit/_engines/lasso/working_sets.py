@@ -4,7 +4,6 @@ After Johnson and Guestrin (2015) and Massias, Gramfort and Salmon (2018). Rows 
 weight, and those without weight are left out, so the sweeps know nothing of weights.
 """
 
-
 import numpy as np
 
 from briskit._engines.lasso.problem import Problem, Rule, require_finite
@@ -55,7 +54,7 @@ class WorkingSetProblem(Problem):
             is_crowded = self._choose_members(steepness, room)
             if is_crowded:
                 super()._minimise(Rule(np.inf, _ROUGH, n_done + DEPTH, rule.stop))
-                descent.n_sweeps, room, has_converged = n_done, 2 * room, False
+                descent.n_sweeps, room, has_converged = n_done, room + room // 4, False
             else:  # hard members must not use up the sweeps before the other columns get their turn
                 allowed = min(max(n_done, _SWEEPS_BEFORE_CHECK), -(-(rule.most_sweeps - n_done) // 2))
                 has_converged = super()._minimise(rule._replace(most_sweeps=n_done + allowed))
