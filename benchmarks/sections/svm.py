@@ -99,8 +99,8 @@ _OTHERS = [
     machine("SVC", UNSCALED, SKLEARN, kernel="linear"),
     machine("SVC", _generated("4kx500-2class", 4000, 500, 2), SKLEARN, INTELEX),
     machine("SVC", _generated("2kx30-100class", 2000, 30, 100), SKLEARN),
-    machine("SVC", TEXT, SKLEARN, INTELEX),
-    machine("SVC", TEXT, SKLEARN, INTELEX, kernel="linear"),
+    machine("SVC", TEXT, INTELEX),
+    machine("SVC", TEXT, INTELEX, kernel="linear"),
 ]
 
 

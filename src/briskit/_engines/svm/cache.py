@@ -14,7 +14,7 @@ def is_costly(similarity: Similarity, points: Any) -> bool:
     return cost_of(similarity, points) > _COST_WORTH_KEEPING
 
 
-def _is_worth_keeping(similarity: Similarity, points: Any) -> bool:
+def is_worth_keeping(similarity: Similarity, points: Any) -> bool:
     """Linear sources add up to a single row, so their sums need no kernel values."""
     return is_costly(similarity, points) and isinstance(similarity, Curve) and similarity.name != "linear"
 
@@ -28,7 +28,7 @@ class RowCache:
     def __init__(self, similarity: Similarity, points: Any, n_bytes: int) -> None:
         self._similarity, self._points, n_rows = similarity, points, points.shape[0]
         self._gram: Any = None
-        self.n_slots = min(n_bytes // (8 * padded(n_rows)), n_rows) if _is_worth_keeping(similarity, points) else 0
+        self.n_slots = min(n_bytes // (8 * padded(n_rows)), n_rows) if is_worth_keeping(similarity, points) else 0
         self._table = new_table(self.n_slots, n_rows)
         self._slots, self._owners = np.full(n_rows, -1), np.empty(0, np.int64)
 

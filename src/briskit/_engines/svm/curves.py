@@ -10,6 +10,7 @@ from llvmlite import ir
 from briskit._engines.distance.folds import named
 from briskit._engines.distance.keeping import Search
 from briskit._engines.distance.tiles import MEASURES, Fold
+from briskit._engines.distance.wide_tiles import MANY_COLUMNS, WIDE_MEASURES
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load_panel, store
 from briskit._runtime.lanes import PANEL, absolute, exp, fused, larger, panel_of, vector_of, where
@@ -34,6 +35,7 @@ class Meter(Struct):
     """One thread's means to compute kernel values."""
 
     search: Search
+    wide_search: Search  # only for many columns
     gamma: float
     coef0: float
     degree: int
@@ -133,6 +135,8 @@ class Curve(NamedTuple):
             meter = Meter(search=Search(measure=MEASURES[self.fold]), **_ROUTINES[self.name])
             setattr(_meters, self.name, meter)
         meter.gamma, meter.coef0, meter.degree, meter.search.n_columns = self.gamma, self.coef0, self.degree, n_columns
+        if n_columns >= MANY_COLUMNS:
+            meter.wide_search = Search(measure=WIDE_MEASURES[self.fold], n_columns=n_columns)
         return meter
 
     def bend(self, values: np.ndarray, count: int) -> None:
@@ -150,7 +154,7 @@ whole_panels = inlined(padded)
 
 @inlined
 def measure_unbent(meter: Meter, sources: Floats, n_sources: int, panels: Floats, width: int, tile: Floats) -> None:
-    search = meter.search
+    search = meter.wide_search if meter.search.n_columns >= MANY_COLUMNS and n_sources > 2 else meter.search
     search.queries, search.n_queries, search.panels = sources, n_sources, panels
     search.tile, search.width, search.stride, meter.values = tile, width, width, tile
     call(search.measure, search, 0)

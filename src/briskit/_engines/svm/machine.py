@@ -1,7 +1,6 @@
 """A fitted machine: its decision value for each pair of classes, or for its one target."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -91,12 +90,6 @@ class Machine:
             self._step = PANEL if len(offsets) <= _MOST_OUTPUTS_IN_LANES else 1
             self._most_queries = min(self._most_queries, _CELLS_OF_PIECE // vectors.shape[1] or 1)
 
-    @cached_property
-    def _terms_by_output(self) -> Terms:
-        """The quicker order for one query at a time. Each output still gets its terms in the same order."""
-        order = self._terms.outputs.argsort(kind="stable")
-        return Terms(*(field[order] for field in self._terms))
-
     def decide(self, queries: Any, finish: Finish) -> np.ndarray:
         """`finish` of the (query, output) decision values. It gets a piece at a time, as pairs can be very many."""
         count = queries.shape[0]
@@ -122,10 +115,10 @@ class Machine:
 
         if self._curve is None or self._is_sparse:
             table = self._gram.values(queries) if self._is_sparse else queries
-            entry(sum_along_rows)(table, table.shape[1], *self._terms_by_output, self._offsets, out)
+            entry(sum_along_rows)(table, table.shape[1], *self._terms, self._offsets, out)
         elif len(out) <= _FEW_QUERIES or self._step == 1:
             meter, tile = self._curve.meter(queries.shape[1]), np.empty(len(self._panels) * PANEL)
-            entry(sum_one_by_one)(meter, queries, *self._terms_by_output, self._offsets, self._panels, tile, out)
+            entry(sum_one_by_one)(meter, queries, *self._terms, self._offsets, self._panels, tile, out)
         else:
             meter = self._curve.meter(queries.shape[1])
             sum_over_panels(meter, self._vectors, self._terms, self._offsets, pack(queries), out)

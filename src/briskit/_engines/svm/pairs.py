@@ -12,7 +12,7 @@ import numpy as np
 
 from briskit._engines.svm import smo
 from briskit._engines.svm.block import Block, intercept_of
-from briskit._engines.svm.cache import is_costly
+from briskit._engines.svm.cache import is_costly, is_worth_keeping
 from briskit._engines.svm.curves import padded
 from briskit._engines.svm.decomposition import Decomposition, Dual, needs_whole_cache
 from briskit._engines.svm.grams import Given, Similarity, cells_and_places, diagonal_of, gram_of, new_table
@@ -23,6 +23,7 @@ from briskit._runtime.structs import Floats, Int64s, call, entry, size
 
 _MOST_ROWS_SOLVED_WHOLE = 2048
 _MOST_CELLS_SOLVED_WHOLE = 1 << 17  # computing one row at a time is quick only while the points stay in cache
+_MOST_ROWS_COMPUTED_WHOLE = 6000  # up to here, the rounds would come to need most of the values anyway
 _ROWS_FOR_THREADS = 3000
 _MOST_ROWS_FOR_ONE_THREAD = 1 << 14  # beyond that, all threads share a problem well, and see a Ctrl-C sooner
 _TASKS_FOR_EACH_THREAD = 16
@@ -57,9 +58,10 @@ def pairs_of(n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def prepared(similarity: Similarity, points: Any, is_reused: bool, cache_bytes: int) -> tuple[Similarity, Any, Any]:
-    """With the diagonal. A costly kernel that several problems share is computed once, if it fits in the cache."""
+    """With the diagonal. A costly kernel that fits in the cache is computed whole, if it is small or reused."""
     n_rows = points.shape[0]
-    if is_reused and is_costly(similarity, points) and 8 * n_rows * padded(n_rows) <= cache_bytes:
+    is_small = n_rows <= _MOST_ROWS_COMPUTED_WHOLE and is_worth_keeping(similarity, points)
+    if (is_small or (is_reused and is_costly(similarity, points))) and 8 * n_rows * padded(n_rows) <= cache_bytes:
         matrix, rows = new_table(n_rows, n_rows), np.arange(n_rows)
         gram_of(similarity, points).fill(points, matrix, rows)
         similarity, points = Given(matrix, matrix.nbytes), rows

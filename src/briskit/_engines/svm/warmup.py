@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from briskit._engines.distance.wide_tiles import MANY_COLUMNS
 from briskit._engines.svm import (
     block,
     curves,
@@ -34,5 +35,5 @@ def compilations() -> list[Callable[[], Any]]:
     return [
         *(partial(entry, kernel) for kernel in _KERNELS),
         *(partial(block.Block, **routine) for routine in _ROUTINES),
-        *(curves.Curve(name).meter for name in curves.CURVE_NAMES),
+        *(partial(curves.Curve(name).meter, MANY_COLUMNS) for name in curves.CURVE_NAMES),
     ]
