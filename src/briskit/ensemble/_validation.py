@@ -1,8 +1,6 @@
 """The rows that a booster holds out to decide when to stop. They are chosen inside `fit`, so no fold leaks."""
 
 from dataclasses import dataclass
-from math import ceil
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable  # both are in scikit-learn's API reference
 
+from briskit._engines.holding_out import hold_out
 from briskit._engines.trees.recipe import Targets
 from briskit._errors import InputError
 from briskit._table import Matrix
@@ -33,23 +32,8 @@ class Split:
         return cls(kept, X, None if kept is examples else np.flatnonzero(examples.weights))  # type: ignore[arg-type]
 
     def hold_out(self, size: float, seed: int) -> None:
-        """A count or a share of the rows, evenly from the classes. Each keeps a row, and from three up gives one."""
-        y, generator = self.examples.targets.y[:, 0], np.random.default_rng([seed, 1])
-        count = size if isinstance(size, Integral) else ceil(size * len(y))
-        order = generator.permutation(len(y))
-        chosen = ((np.arange(min(count, len(y))) + 0.5) * (len(y) / count)).astype(np.intp)
-        if self.examples.classes:
-            order, sizes = order[np.argsort(y.astype(np.uint16)[order], kind="stable")], np.bincount(y)
-            chosen = chosen[y[order[chosen]] == y[order[chosen - 1]]]
-            is_missed = np.bincount(y[order[chosen]], minlength=len(sizes)) == 0
-            chosen = np.append(chosen, np.cumsum(sizes)[is_missed & (sizes > 2)] - 1)
-        if not len(chosen) or count >= len(y):
-            raise InputError(
-                f"validation_fraction={size} of n_samples={len(y)} leaves no rows to train on or none to validate on. "
-                "Change it, or turn early stopping off."
-            )
-        self.is_held_out = np.zeros(len(y), np.bool_)
-        self.is_held_out[order[chosen]] = True
+        y = self.examples.targets.y[:, 0]
+        self.is_held_out = hold_out(len(y), size, seed, y if self.examples.classes else None)
 
     def add_held_out(self, given: Examples, X_val: Any) -> None:
         """`given` was read by the same schema, and has classes of its own."""

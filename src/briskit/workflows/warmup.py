@@ -6,6 +6,7 @@ from tempfile import TemporaryFile
 from briskit._engines.bayes import warmup as bayes
 from briskit._engines.boosting import warmup as boosting
 from briskit._engines.columns import warmup as columns
+from briskit._engines.descent import warmup as descent
 from briskit._engines.distance import warmup as distance
 from briskit._engines.lasso import warmup as lasso
 from briskit._engines.moments import warmup as moments
@@ -27,8 +28,8 @@ def warm_up() -> Path:
             f"Cannot keep compiled kernels: {error}. Set BRISKIT_CACHE_DIR to a folder of your own."
         ) from None
     steps = trees.compilations() + text.compilations() + columns.compilations() + boosting.compilations()
-    steps += moments.compilations()
     steps += distance.compilations() + svm.compilations()
+    steps += moments.compilations() + descent.compilations()
     steps += bayes.compilations() + lasso.compilations()
     for done, step in enumerate(steps, start=1):
         step()
