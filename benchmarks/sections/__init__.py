@@ -1,6 +1,6 @@
 """What is measured: a module for each family, with a line for each workload."""
 
-from benchmarks.sections import bayes, boosting, lasso, linear, neighbors, preparing, svm, trees
+from benchmarks.sections import bayes, boosting, descent, lasso, linear, neighbors, preparing, svm, trees
 
 SECTIONS = [
     *trees.SECTIONS,
@@ -11,4 +11,5 @@ SECTIONS = [
     *linear.SECTIONS,
     *lasso.SECTIONS,
     *bayes.SECTIONS,
+    *descent.SECTIONS,
 ]

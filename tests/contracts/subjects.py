@@ -45,6 +45,7 @@ WEIGHTED = [cls for cls in ESTIMATORS if has_fit_parameter(cls, "sample_weight")
 
 QUICK = {"effort": "quick", "random_state": 0}
 QUICK_TREES = {"n_estimators": 6, "max_iter": 6, "learning_rate": 1.0}
+_QUICK_NETWORK = {"hidden_layer_sizes": 16, "learning_rate_init": 0.03, "max_iter": 100}
 QUICK_BY_NAME = {
     "ElasticNet": {"alpha": 0.01},
     "Lasso": {"alpha": 0.01},
@@ -53,6 +54,8 @@ QUICK_BY_NAME = {
     # Two fits agree only to within `tol`, and memory is measured with the cache in it.
     "SVC": {"tol": 1e-9, "cache_size": 10},
     "SVR": {"tol": 1e-9, "cache_size": 10},
+    "MLPClassifier": _QUICK_NETWORK,
+    "MLPRegressor": _QUICK_NETWORK,
     "RadiusNeighborsClassifier": {"radius": 2.5, "weights": "distance", "outlier_label": "most_frequent"},
     "RadiusNeighborsRegressor": {"radius": 2.5, "weights": "distance"},
 }

@@ -57,6 +57,15 @@ def test_public_methods_and_fitted_attributes_are_those_of_scikit_learn(cls):
 
 
 def expected_failures(estimator):
+    if type(estimator).__name__.startswith(("SGD", "GradientDescent")):
+        reason = "A row of weight two takes one step of twice the length, which is not the same as two steps."
+        failures = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+        if type(estimator).__name__ == "SGDRegressor":
+            reason = "On columns near 100 the default steps diverge, which is an error here and silent there."
+            failures |= dict.fromkeys(
+                ("check_fit_idempotent", "check_fit_check_is_fitted", "check_n_features_in"), reason
+            )
+        return failures
     if estimator.get_params().get("bootstrap"):
         reason = "A bootstrap draws rows at random, and draws differently from a table with repeated rows."
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}

@@ -78,6 +78,11 @@ def test_a_file_that_reads_dates_and_text_still_gives_its_answers():
         "bernoulli_nb",
         "categorical_nb",
         "elastic_net_cv",
+        "logistic",
+        "linear_svc",
+        "sgd",
+        "gradient_descent",
+        "network",
     ],
 )
 def test_a_file_whose_sums_may_round_otherwise_on_another_machine_still_gives_its_answers(name):
