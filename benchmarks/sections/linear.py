@@ -104,7 +104,7 @@ def _lda(sample: Sample) -> Workload:
 
 _LINES = ("LinearRegression", "Ridge")
 _TALL = [*(_regression(name, TALL, INTELEX) for name in _LINES), _pca(10, TALL, INTELEX), _lda(TALL_CLASSES)]
-_WIDE = [*(_regression(name, WIDE, INTELEX) for name in _LINES), _pca(10, WIDE), _lda(WIDE_CLASSES)]
+_WIDE = [_regression("LinearRegression", WIDE), _regression("Ridge", WIDE, INTELEX), _pca(10, WIDE), _lda(WIDE_CLASSES)]
 _TEXT = [*(_regression(name, TEXT) for name in _LINES), _pca(10, TEXT)]
 _SMALL = [*(_regression(name, SMALL) for name in (*_LINES, "RidgeCV")), _pca(5, SMALL), _lda(SMALL_CLASSES)]
 _CHOOSING = [_regression("RidgeCV", sample) for sample in (TALL, WIDE)]

@@ -56,6 +56,14 @@ def test_every_copy_of_a_repeated_variance_is_found():
     np.testing.assert_allclose(PCA(25).fit(X).singular_values_ ** 2, expected[:25], rtol=1e-9)
 
 
+@pytest.mark.parametrize("shape", [(5000, 4500), (4500, 5000), (700, 800)], ids=str)
+def test_a_large_sparse_table_has_no_variance_beyond_its_rank(shape):
+    X = words(4, shape[1])[0][np.arange(shape[0]) % 4]
+    model = PCA(5, whiten=True).fit(X)
+    np.testing.assert_allclose(model.transform(X).var(axis=0, ddof=1), [1, 1, 1, 0, 0], atol=1e-12)
+    assert_orthonormal(model.components_)
+
+
 def test_a_share_of_a_large_sparse_table_takes_the_fewest_components():
     X = words(2200, 2100)[0] @ sparse.diags_array(0.95 ** np.arange(2100))
     ratios = PCA(0.97).fit(X).explained_variance_ratio_
@@ -133,6 +141,7 @@ def test_a_constant_table_has_no_variance_to_explain(wanted, shape):
         (4, table(3, 9), "between 0 and .*=3"),
         ("mle", table(3, 9), "as many rows"),
         (None, [[1, 2]], "1 sample"),
+        (None, sparse.eye_array(30_000), "smaller count"),
         (1, [[1, 2], [np.nan, 3], [0, 1]], "NaN in row 2 of column 'x0'"),
         (1, [[1, 2, 3], [0, np.inf, 3]], "infinity in row 2 of column 'x1'"),
     ],

@@ -46,6 +46,12 @@ def test_a_gap_in_a_long_frame_is_located():
         with_attributes(Regressor(), coef_=np.zeros(3), intercept_=0.0).predict(frame)
 
 
+def test_an_infinity_in_a_sparse_matrix_is_located_even_where_it_has_no_coefficient():
+    matrix = sparse.csr_array(np.diag([1, np.inf, 1]))
+    with pytest.raises(InputError, match="infinity in row 2 of column 'x1'"):
+        with_attributes(Regressor(), coef_=np.zeros(3), intercept_=0.0).predict(matrix)
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_class_with_the_highest_score_is_the_most_probable(n_classes):
     classes, coef = np.array(["a", "b", "c"])[:n_classes], 300 * np.eye(3)[: 1 if n_classes == 2 else 3]

@@ -77,8 +77,15 @@ def learn_in_place(X: Any, owner: str) -> tuple[Schema, Matrix]:
 
 
 def read_in_place(X: Any, schema: Schema, owner: str) -> Matrix:
-    """`learn_in_place`, at prediction."""
+    """`learn_in_place`, at prediction. Nobody may have looked for infinities in a sparse matrix either."""
+    if type(X) is not np.ndarray and is_sparse(X) and _is_ready_csr(X, schema):
+        return X
     return _of_floats(read_numbers(X, schema, owner)) if _is_long_frame(X) else read_matrix(X, schema, owner)
+
+
+def _is_ready_csr(X: Any, schema: Schema) -> bool:
+    has_shape = X.shape[1:] == (schema.n_columns,) and X.shape[0] > 0
+    return has_shape and X.format == "csr" and X.dtype in FLOATS and X.has_canonical_format
 
 
 def _is_long_frame(X: Any) -> bool:

@@ -22,7 +22,7 @@ from briskit._engines.moments.classes import (
 from briskit._engines.moments.cross import cross_products
 from briskit._engines.moments.problem import same_bits_for
 from briskit._engines.moments.projection import project
-from briskit._engines.moments.spectrum import eigenpairs, with_stable_signs
+from briskit._engines.moments.spectrum import ROUNDING, eigenpairs, with_stable_signs
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, NONE, Choice, number, one_of, whole
 from briskit._table import Matrix
@@ -32,7 +32,6 @@ from briskit._table_estimator import is_array, require
 from briskit._transformer import Transformer
 from briskit.linear_model._base import LinearClassifier, log_probabilities, probabilities
 
-_ROUNDING = 1e-13  # of an eigenvalue, beside the largest
 _NEVER = -1e300  # the log of a prior of zero: scores stay finite
 _SHARES = Choice("an array of numbers", lambda priors: np.ndim(priors) == 1 and np.asarray(priors).dtype.kind in "iuf")
 
@@ -180,7 +179,7 @@ class LinearDiscriminantAnalysis(Transformer, LinearClassifier):
     ) -> tuple[np.ndarray, Divide, Any]:
         """The means, division by the covariance, and its whitening where that is known."""
         is_plain = self.solver == "svd" and not self.shrinkage and self.covariance_estimator is None
-        least, root = max(_ROUNDING * matrix.shape[1], self.tol**2 * is_plain), None
+        least, root = max(ROUNDING * matrix.shape[1], self.tol**2 * is_plain), None
         if is_plain and matrix.shape[0] < matrix.shape[1]:
             means, divide = wide_division(matrix, members, least)
         else:
@@ -217,7 +216,7 @@ class LinearDiscriminantAnalysis(Transformer, LinearClassifier):
         """The variances between classes, and their directions. Those are sums of `slopes`, so the problem is small."""
         roots = np.sqrt(self.priors_)[:, None]
         variances, mixes = eigenpairs((roots * slopes) @ (roots * distances).T)
-        count = np.count_nonzero(variances > max(self.tol**2, _ROUNDING) * variances[0])
+        count = np.count_nonzero(variances > max(self.tol**2, ROUNDING) * variances[0])
         return variances, mixes[:count] @ (roots * slopes) / np.sqrt(variances[:count, None])
 
     def _all_directions(self, matrix: Matrix, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

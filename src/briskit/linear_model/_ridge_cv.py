@@ -14,7 +14,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from briskit._engines.columns.numbers import Numbers
 from briskit._engines.moments.least_squares import Route, coefficients, direct_route, intercepts, route_for
-from briskit._engines.moments.problem import Problem, same_bits_for
+from briskit._engines.moments.problem import LONGEST_SQUARE, Problem, same_bits_for
 from briskit._engines.moments.projection import project
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, CALLABLE, NONE, Choice, one_of, whole
@@ -24,7 +24,6 @@ from briskit._table.tables import as_frame
 from briskit.linear_model._least_squares import LeastSquares
 from briskit.linear_model._ridge import PENALTIES, Ridge
 
-_MOST_CROSSED = 20_000  # of a sparse table's shorter side: 3.2 GB for the square
 _SPLITS = Choice(
     "a splitter, or pairs of training and test rows",
     lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
@@ -143,10 +142,10 @@ class RidgeCV(LeastSquares):
             raise InputError("alphas must be above 0 when rows are left out one at a time. Drop the 0, or give cv.")
         elif problem.n_rows < 2:
             raise InputError(f"{self._name} cannot leave a row out of 1 sample. Give it more rows, or use Ridge.")
-        elif min(problem.n_rows, problem.n_columns) > _MOST_CROSSED and sparse.issparse(problem.matrix):
+        elif min(problem.n_rows, problem.n_columns) > LONGEST_SQUARE and sparse.issparse(problem.matrix):
             raise InputError(
                 f"Leaving rows out one at a time needs a dense square as long as X's shorter side, which may be at "
-                f"most {_MOST_CROSSED:,} for a sparse X. Its shape is {problem.matrix.shape}. Give cv=5."
+                f"most {LONGEST_SQUARE:,} for a sparse X. Its shape is {problem.matrix.shape}. Give cv=5."
             )
 
     def _left_out_scores(self, route: Any, alphas: np.ndarray, is_2d: bool, for_scorer: dict[str, Any]) -> np.ndarray:

@@ -9,12 +9,14 @@ from scipy import sparse
 from briskit._engines.moments.by_columns import ByColumns
 from briskit._engines.moments.by_rows import ByRows
 from briskit._engines.moments.centred import CentredDense, CentredSparse, moments_of
-from briskit._engines.moments.problem import Problem
-from briskit._engines.moments.spectrum import LEAST_TRUSTED, completed, leading_eigenpairs, with_stable_signs
+from briskit._engines.moments.problem import LONGEST_SQUARE, Problem
+from briskit._engines.moments.spectrum import LEAST_TRUSTED, ROUNDING, completed, leading_eigenpairs, with_stable_signs
+from briskit._errors import InputError
 
 _LEAST_SIDE_OF_DENSE, _LEAST_SIDE_OF_SPARSE = 1200, 500  # below these, crossing the shorter side beats iterating
 _SIDE_PER_VECTOR = 8  # crossing a dense side of this length costs as much as iterating with one vector
 _MOST_VECTORS_PER_SIDE = 100
+_LONGEST_CHEAP_SIDE = 4000
 
 
 class Axes(NamedTuple):
@@ -29,6 +31,11 @@ def principal_axes(matrix: Any, count: int | Callable[[np.ndarray], int], tolera
     n_rows, n_columns = matrix.shape
     if not callable(count) and (found := leading_axes(matrix, count, tolerance)):
         return found
+    if min(n_rows, n_columns) > LONGEST_SQUARE and sparse.issparse(matrix):
+        raise InputError(
+            f"So many components need a dense square as long as X's shorter side, which may be at most "
+            f"{LONGEST_SQUARE:,} for a sparse X. Its shape is {matrix.shape}. Give n_components a smaller count."
+        )
     problem = Problem(matrix, np.empty((n_rows, 0)), None, True)
     route: ByColumns | ByRows
     if n_rows > n_columns:
@@ -46,7 +53,7 @@ def principal_axes(matrix: Any, count: int | Callable[[np.ndarray], int], tolera
 def leading_axes(matrix: Any, count: int, tolerance: float) -> Axes | None:
     """From products of the table with a few vectors. None where that is the slower way, or loses digits."""
     (n_rows, n_columns), side = matrix.shape, min(matrix.shape)
-    is_sparse = not isinstance(matrix, np.ndarray) and sparse.issparse(matrix)
+    is_sparse = sparse.issparse(matrix)
     if not count or side < (_LEAST_SIDE_OF_SPARSE + 8 * count if is_sparse else _LEAST_SIDE_OF_DENSE + 60 * count):
         return None
     moments = moments_of(matrix, None)
@@ -63,9 +70,12 @@ def leading_axes(matrix: Any, count: int, tolerance: float) -> Axes | None:
     found = leading_eigenpairs(
         times, side, count, most_vectors=most_vectors, width=8 if is_sparse else 16, tolerance=tolerance
     )
-    if found is None or not (is_sparse or found[0][-1] > LEAST_TRUSTED * found[0][0]):
+    if found is None:
         return None
     squares, directions = found
+    if squares[-1] <= LEAST_TRUSTED * squares[0] and (side <= _LONGEST_CHEAP_SIDE or not is_sparse):
+        return None
+    squares[squares <= ROUNDING * squares[0]] = 0
     if n_rows <= n_columns:
         directions = _from_rows(lambda duals: table.transposed_times(duals).T, squares, directions)
     rest = n_rows * moments.variance.sum() - squares.sum()

@@ -5,16 +5,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from briskit._engines.moments.centred import centred, dense_rows, moments_of
 from briskit._engines.moments.cross import column_means
 from briskit._engines.moments.problem import Problem
 from briskit._engines.moments.rough import rough_products
-from briskit._engines.moments.spectrum import LEAST_TRUSTED, NEARLY_ZERO, eigenpairs, eigenvalues
+from briskit._engines.moments.spectrum import LEAST_TRUSTED, NEARLY_ZERO, ROUNDING, eigenpairs, eigenvalues
 from briskit._engines.moments.triangular import cholesky, inverse_root, solved
 
 _MOST_FACTORINGS = 8  # with more penalties than this, one set of eigenvectors is cheaper
 _LEAST_TRUSTED_IN_FLOAT32 = 1e-6
+_MOST_CELLS_MADE_DENSE = 1 << 24
 _REFINED = 1e-12
 
 
@@ -130,6 +132,9 @@ class ByRows:
             return RowSpectrum(squares, vectors[:n_wanted], None)
         if n_trusted == len(self.roots) - self.problem.has_intercept or self._cancel(vectors[n_trusted:n_wanted]):
             squares[n_trusted:] = 0
+            return RowSpectrum(squares, vectors[:n_wanted], None)
+        if sparse.issparse(self.problem.matrix) and len(self.roots) * len(self.means) > _MOST_CELLS_MADE_DENSE:
+            squares[squares <= ROUNDING * squares[0]] = 0
             return RowSpectrum(squares, vectors[:n_wanted], None)
         axes, values, vectors = np.linalg.svd(self.reduced()[0].T, full_matrices=False)
         squares = np.square(values * (values > np.finfo(np.float64).eps * np.sqrt(len(axes)) * values[0]))

@@ -33,7 +33,7 @@ def within_classes(matrix: Any, members: list[np.ndarray], shares: np.ndarray, s
     """The covariance is the mean of the classes' own, each shrunk, under `shares`."""
     n_rows, n_columns = matrix.shape
     if n_rows < n_columns * len(members) and n_columns > 64 and shrinkage != "auto":  # a square for each is too slow
-        return _at_once(matrix, members, shares, shrinkage)
+        return _in_batches(matrix, members, shares, shrinkage)
     means, covariance = np.empty((len(members), n_columns)), np.zeros((n_columns, n_columns))
     for mean, rows, share in zip(means, members, shares.tolist(), strict=True):
         sums = cross_products(matrix, rows=rows)
@@ -44,9 +44,15 @@ def within_classes(matrix: Any, members: list[np.ndarray], shares: np.ndarray, s
     return Within(means, covariance)
 
 
-def _at_once(matrix: Any, members: list[np.ndarray], shares: np.ndarray, shrinkage: float | None) -> Within:
-    means, residuals = _residuals(matrix, members, shares)
-    return Within(means, _towards_a_sphere(product(down(residuals)), shrinkage or 0, 1))
+def _in_batches(matrix: Any, members: list[np.ndarray], shares: np.ndarray, shrinkage: float | None) -> Within:
+    """Small classes share a product, in batches of about twice as many rows as there are columns."""
+    n_columns = matrix.shape[1]
+    means, covariance = np.empty((len(members), n_columns)), np.zeros((n_columns, n_columns))
+    batches = np.cumsum([len(rows) for rows in members]) // (2 * n_columns)
+    for batch in np.split(np.arange(len(members)), np.flatnonzero(np.diff(batches)) + 1):
+        means[batch], residuals = _residuals(matrix, [members[at] for at in batch], shares[batch])
+        covariance += product(down(residuals))
+    return Within(means, _towards_a_sphere(covariance, shrinkage or 0, 1))
 
 
 def _residuals(matrix: Any, members: list[np.ndarray], shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,8 @@ import numpy as np
 
 from briskit._runtime import serial_blas
 
+LONGEST_SQUARE = 20_000  # the side of the largest dense square that is made of a sparse table: 3.2 GB
+
 
 class Problem(NamedTuple):
     matrix: Any  # a dense table or canonical CSR

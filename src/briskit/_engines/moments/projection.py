@@ -38,7 +38,8 @@ def project(
     elif not n_outputs:
         result = np.empty((n_rows, 0))
     elif hasattr(matrix, "indptr"):
-        result = entries.times(matrix, factors, offsets if origin is None else offsets - (factors * origin).sum(axis=1))
+        at_zero = offsets if origin is None else offsets - np.einsum("ij,j->i", factors, origin)
+        result = entries.times(matrix, factors, at_zero)
         if not are_finite(result):
             raise NotFiniteError
     elif n_outputs == 1 and (side := across(matrix, origin)).item_bytes in (side.lane_stride, side.step_stride):

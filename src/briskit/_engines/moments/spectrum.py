@@ -9,9 +9,10 @@ from briskit._engines.moments.triangular import cholesky, inverse_root
 
 # An eigenvalue of a matrix of products is off by rounding of the largest. Below this share of it, half its digits are.
 LEAST_TRUSTED = 1e-8
+ROUNDING = 1e-13  # and below this, it may be nothing else
 NEARLY_ZERO = 1e-9  # of a column's length: what an eigenvector leaves of columns or rows that cancel
 _TOLERANCE = 1e-9  # of a residual, relative to its eigenvalue, which is then exact to the square of that
-_ROUNDING = 1e-14
+_LEAST_RESIDUAL = 1e-14  # relative to the largest eigenvalue
 _BLOCK = 8
 
 
@@ -62,12 +63,12 @@ def leading_eigenpairs(
         values, vectors = np.maximum(values[::-1], 0), vectors.T[::-1]
 
         block, lengths = _orthonormal(image)
-        is_spent = np.abs(lengths.diagonal()) <= _ROUNDING * values[0]  # nothing new came of these vectors
+        is_spent = np.abs(lengths.diagonal()) <= _LEAST_RESIDUAL * values[0]  # nothing new came of these vectors
         block[is_spent] = draw.random((is_spent.sum(), size)) - 0.5
         block = _orthonormal(block - (block @ basis[:end].T) @ basis[:end])[0]
 
         errors = np.linalg.norm(vectors[:count, start:] @ lengths.T, axis=1)
-        allowed = max(tolerance, _TOLERANCE) * values[:count] + _ROUNDING * values[0]
+        allowed = max(tolerance, _TOLERANCE) * values[:count] + _LEAST_RESIDUAL * values[0]
         if end >= count and (errors <= allowed).all():
             # A block finds no more copies of a repeated eigenvalue than it has rows.
             if width < count and (values[: count - width] - values[width - 1 : count - 1] < allowed[:-width]).any():
