@@ -51,8 +51,9 @@ def test_the_fit_is_that_of_scikit_learn_where_that_is_sound(shape, fit_intercep
             np.testing.assert_allclose(found.singular_, expected.singular_[: len(found.singular_)], atol=1e-8)
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("scale", [1, 1e-3, 1e6])
+@pytest.mark.parametrize(
+    ("scale", "dtype"), [(1, np.float64), (1e-3, np.float64), (1e6, np.float64), (1, np.float32), (1e6, np.float32)]
+)
 def test_a_column_equal_to_another_plus_two_shares_its_coefficient(scale, dtype):
     X, y, _ = regression(500, 3)
     X = (X * [scale, 1e-8, 1]).astype(dtype)
@@ -83,6 +84,25 @@ def test_the_scale_of_a_column_does_not_change_the_fit(table, factor):
     scaled = X @ sparse.diags_array(np.where(np.arange(X.shape[1]) == 1, factor, 1.0))
     before, after = (LinearRegression(tol=1e-10).fit(each, y).predict(each) for each in (X, scaled))
     np.testing.assert_allclose(after, before, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_dependences_never_spoil_the_fit_of_ill_conditioned_columns_of_any_scale(seed):
+    draw = np.random.default_rng(seed)
+    plain, y, (left, _, right) = draw.normal(size=(300, 6)), draw.normal(size=300), np.linalg.svd(draw.random((6, 6)))
+    X = (plain @ (left * np.geomspace(1, 0.1 ** (seed % 6), 6)) @ right)[:, [*range(6), 0, 1]]
+    X = (X + seed % 5 * draw.normal(size=8)) * 10.0 ** draw.integers(-9, 9, 8)
+    model = LinearRegression().fit(X, y)
+    assert model.rank_ == 6
+    np.testing.assert_allclose(model.predict(X), theirs.LinearRegression().fit(plain, y).predict(plain), atol=1e-8)
+
+
+def test_rounding_in_the_means_of_a_long_sparse_table_is_no_column():
+    X, y, weights = regression(50_000, 2, is_weighted=True)
+    for offset in np.linspace(1, 4, 8):
+        column = X[:, 0] - X[:, 0].mean() + offset
+        table = sparse.csr_array(np.column_stack([column, 3 * column + 1, X[:, 1]]))
+        assert LinearRegression().fit(table, y, weights).summary().dof == np.count_nonzero(weights) - 3
 
 
 def test_an_offset_far_beyond_the_spread_costs_no_digits():

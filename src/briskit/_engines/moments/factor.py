@@ -20,6 +20,7 @@ from briskit._engines.moments.triangular import cholesky, inverse_root, solved
 _CLEAR = 1e-2  # the least share of a column's length that the others may leave, if it is to be settled
 _MOST_INFLATION = 1e3  # of a coefficient's variance, and so of its rounding, before the solution is refined
 _PRECISION = {8: 4 * float(np.finfo(np.float64).eps), 4: float(np.finfo(np.float32).eps) / 2}  # by the bytes of a cell
+_HARMLESS = 1e-10  # a change of the fit, beside the target's length
 _MOST_ROUNDS = 12  # each shortens a column a hundredfold at least
 _CELLS_OF_CHUNK = 1 << 21
 
@@ -61,9 +62,11 @@ def _by_rounds(problem: Problem, sums: CrossProducts, products: np.ndarray, roun
     lengths = first_lengths = np.sqrt(np.abs(products.diagonal()))
     mix, unmix = np.eye(width), np.eye(width)  # the present columns are the table's and the targets times `mix`
     is_mixed, table, origin = np.arange(width) >= n_columns, None, sums.mean * problem.has_intercept
+    order, upper = np.arange(width), np.empty((0, 0))
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         floors = roundings @ np.abs(mix)
-        kept, rest, upper = _independent(products, np.maximum(lengths, floors / _CLEAR)[:n_columns])
+        upper = _extended(upper, order[:n_columns], products, np.maximum(lengths, floors / _CLEAR))
+        kept, rest = order[: len(upper)], order[len(upper) :]
         n_null, along = n_columns - len(kept), _divided(upper, products[kept][:, rest], transposed=True)
         slopes, is_open = _divided(upper, along), (lengths * _CLEAR > floors)[rest]
         if not (rounds_left and (is_open[:n_null].any() or (table is None and _is_rough(upper, lengths[kept])))):
@@ -85,21 +88,42 @@ def _by_rounds(problem: Problem, sums: CrossProducts, products: np.ndarray, roun
         # Rounding must not pass for a part in a dependence: in a column of tiny values, it would be a large number.
         null[kept] *= np.abs(null[kept]) * first_lengths[kept, None] > floors
         if solution.size:
-            room = int(lapack.dgels_lwork(*null.shape, solution.shape[1])[0])
-            solution = solution - null @ lapack.dgels(null, solution, lwork=room)[1][:n_null]
+            solution = _shortest(solution, null, roundings[:n_columns], first_lengths[n_columns:])
     unexplained = (np.square(lengths[rest]) - np.vecdot(along.T, along.T))[n_null:]
     return Factor(whole[:, :n_columns], whole[:, n_columns:], unexplained, inverse, solution.T, is_determined)
 
 
-def _independent(products: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Columns of which those before them leave a clear share of `lengths`, the rest, and the former's factor."""
-    n_columns, lengths = len(lengths), lengths + (lengths == 0)
-    scaled = products[:n_columns, :n_columns] / lengths / lengths[:, None]
-    upper, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=_CLEAR**2)
-    rank *= scaled.diagonal().max() > _CLEAR**2  # LAPACK takes any first pivot
-    order = np.arange(len(products))
-    order[:n_columns] = pivots - 1
-    return order[:rank], order[rank:], np.triu(upper[:rank, :rank]) * lengths[order[:rank]]
+def _shortest(solution: np.ndarray, null: np.ndarray, roundings: np.ndarray, target_lengths: np.ndarray) -> np.ndarray:
+    """Dependences hold only to rounding. Where moving along them would spoil the fit, length is on scaled columns."""
+    room = int(lapack.dgels_lwork(*null.shape, solution.shape[1])[0])
+    moves = null @ lapack.dgels(null, solution, lwork=room)[1][: null.shape[1]]
+    is_harmful = roundings @ np.abs(moves) > roundings @ np.abs(solution) / _CLEAR + _HARMLESS * target_lengths
+    if is_harmful.any():
+        units = (roundings + (roundings == 0))[:, None]
+        scaled = null @ lapack.dgels(null * units, solution * units, lwork=room)[1][: null.shape[1]]
+        moves = np.where(is_harmful, scaled, moves)
+    return solution - moves
+
+
+def _extended(upper: np.ndarray, order: np.ndarray, products: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`upper` factors the first columns in `order`. Add those of which all before leave a clear share of `lengths`.
+
+    They move up in `order`. None that is settled gives up its place: a remainder that took it would be less accurate.
+    """
+    n_kept, others = len(upper), order[len(upper) :].copy()
+    if not len(others):
+        return upper
+    along, lengths = _divided(upper, products[order[:n_kept]][:, others], transposed=True), lengths[others]
+    lengths += lengths == 0
+    left = (products[others][:, others] - along.T @ along) / lengths / lengths[:, None]
+    if left.diagonal().max() <= _CLEAR**2:  # LAPACK takes any first pivot
+        return upper
+    corner, pivots, rank, _ = lapack.dpstrf(left.T, tol=_CLEAR**2)
+    order[n_kept:], chosen = others[pivots - 1], pivots[:rank] - 1
+    extended = np.zeros((n_kept + rank, n_kept + rank))
+    extended[:n_kept, :n_kept], extended[:n_kept, n_kept:] = upper, along[:, chosen]
+    extended[n_kept:, n_kept:] = np.triu(corner[:rank, :rank]) * lengths[chosen]
+    return extended
 
 
 def _divided(upper: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
@@ -122,6 +146,7 @@ def _measure(
     n_columns, n_mixed = problem.n_columns, len(mixed)
     factors = np.ascontiguousarray(mix[:n_columns, mixed].T)
     with_all, among = np.zeros((len(mix), n_mixed)), np.zeros((n_mixed, n_mixed))
+    totals = np.zeros(n_mixed)
     for rows in row_ranges(len(problem.targets), n_mixed, _CELLS_OF_CHUNK):
         part = table.part(rows)
         columns = part.times(factors)
@@ -129,6 +154,9 @@ def _measure(
         weighed = columns if problem.weights is None else columns * problem.weights[rows, None]
         with_all[:n_columns] += part.transposed_times(weighed)
         among += CentredDense(columns, None).transposed_times(weighed)
+        totals += np.einsum("ij->j", weighed)
+    if problem.has_intercept:  # what rounding left of the means must not pass for a column
+        among -= np.outer(totals, totals) / (len(problem.targets) if problem.weights is None else problem.weights.sum())
     with_all[mixed] = among
     products[:, mixed], products[mixed] = with_all, with_all.T
 
