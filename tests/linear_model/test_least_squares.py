@@ -98,11 +98,11 @@ def test_dependences_never_spoil_the_fit_of_ill_conditioned_columns_of_any_scale
 
 
 def test_rounding_in_the_means_of_a_long_sparse_table_is_no_column():
-    X, y, weights = regression(50_000, 2, is_weighted=True)
+    X, y, _ = regression(30_000, 2)
     for offset in np.linspace(1, 4, 8):
-        column = X[:, 0] - X[:, 0].mean() + offset
-        table = sparse.csr_array(np.column_stack([column, 3 * column + 1, X[:, 1]]))
-        assert LinearRegression().fit(table, y, weights).summary().dof == np.count_nonzero(weights) - 3
+        column = np.sort(X[:, 0]) - X[:, 0].mean() + offset  # in order, so that a running mean rounds the most
+        table = sparse.csr_array(np.column_stack([column, 3 * column, X[:, 1]]))
+        assert LinearRegression().fit(table, y).summary().dof == len(y) - 3
 
 
 def test_an_offset_far_beyond_the_spread_costs_no_digits():
