@@ -3,6 +3,7 @@ import warnings
 import numpy as np
 import pytest
 from scipy import optimize
+from sklearn import clone
 from sklearn import svm as theirs
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
@@ -94,6 +95,25 @@ def test_unscaled_tables_converge_with_the_defaults(load, kind):
     X, y = (each[:250] for each in load(return_X_y=True))
     model = LinearSVC(**kind).fit(X, y)
     assert objective(model, X, y) <= objective(LinearSVC(**kind, tol=1e-7).fit(X, y), X, y) * (1 + 1e-4)
+
+
+@pytest.mark.parametrize(
+    "model", [LinearSVC(loss="hinge"), LinearSVC(multi_class="crammer_singer"), LinearSVR()], ids=str
+)
+def test_a_huge_column_and_a_far_target_do_not_stall_the_first_step(model):
+    X, y = table(2000, 5)
+    X[:, 4] = 2e7 + 1e7 * X[:, 4]
+    y = y + 1000 * isinstance(model, LinearSVR)
+    without = objective(clone(model).fit(X[:, :4], y), X[:, :4], y)
+    assert objective(model.fit(X, y), X, y) < without
+
+
+@pytest.mark.parametrize("kind", KINDS[:3], ids=str)
+@pytest.mark.parametrize("n_rows", [4, 100])
+def test_separable_rows_of_very_different_scales_converge(n_rows, kind):
+    X = table(n_rows, 40)[0] * np.geomspace(1e-3, 1e6, 40)
+    y = X[:, -1] - X[:, -3] > np.median(X[:, -1] - X[:, -3])
+    assert LinearSVC(C=100, **kind).fit(X, y).score(X, y) == 1
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e6])

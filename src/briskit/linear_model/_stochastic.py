@@ -13,7 +13,6 @@ from briskit._engines.descent.losses import Loss
 from briskit._engines.descent.plateau import DivergenceError
 from briskit._engines.descent.stochastic import SCHEDULES, Line, Outcome, Recipe, descend
 from briskit._engines.descent.table import Table
-from briskit._engines.moments.cross import column_means
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, number, one_of, whole
 from briskit._runtime import run_tasks
@@ -152,11 +151,9 @@ class StochasticModel(SparseCoefficients):
         goes_on = "t_" in vars(self)
         t, n_rows, weight = self.t_ if goes_on else 1.0, len(table.rows), table.total_weight(table.rows)
         last = self._last if goes_on and self.average and getattr(self, "_last", None) is not None else start
-        with naming_faults(table, schema, self._name):
-            means = column_means(table.matrix, table.weights)
-            if not np.isfinite(means).all():
-                raise FloatingPointError
         table.lay_out(for_shuffling=self.shuffle)
+        with naming_faults(table, schema, self._name):
+            means = table.means()
         if self.early_stopping:
             table, held_out = table.split(self.validation_fraction, seed, codes)
         stop = np.zeros(1, np.int64)

@@ -17,7 +17,19 @@ from briskit._engines.descent.vectors import padded
 from briskit._engines.moments.operands import across
 from briskit._engines.moments.products import product
 from briskit._runtime.jit import inlined, kernel, routine
-from briskit._runtime.structs import Floats, Int64s, Routine, Struct, aligned, call, entry, size, tail
+from briskit._runtime.structs import (
+    Floats,
+    Int64s,
+    Routine,
+    Struct,
+    aligned,
+    call,
+    entry,
+    prefetch,
+    size,
+    start_of,
+    tail,
+)
 
 _MOST_ROWS_OF_GRAM = 4096
 _TURNS_PER_ROW, _MOST_SWEEPS = 4, 30  # between two surveys
@@ -176,6 +188,10 @@ def _sweep(dual: Dual, rows: Int64s, seed: int) -> int:
         row = rows[turn]
         if turn + 2 * _AHEAD < size(rows):
             expect(tile, tail(rows, turn + _AHEAD), _AHEAD)
+            offset = 8 * rows[turn + _AHEAD]
+            for address in (start_of(dual.judge.y), start_of(dual.norms), start_of(dual.costs)):
+                prefetch(address + offset)
+            prefetch(start_of(dual.slopes) + offset * tile.n_channels)
         if _wants_to_move(dual, tail(rows, turn)):
             slopes = tail(dual.slopes, row * tile.n_channels)
             for k in range(tile.n_channels):

@@ -12,7 +12,7 @@ from briskit._engines.descent.objective import Objective
 from briskit._engines.descent.vectors import dot
 
 _NARROWING, _EASY_ROUND = 3.0, 4
-_NARROWEST = 1e-6
+_NARROWEST, _ROUNDING = 1e-6, 1e-15  # shares of the first width
 
 
 def minimise_kinked(objective: Objective, y: np.ndarray, tol: float, most_steps: int) -> Fit:
@@ -30,7 +30,7 @@ def minimise_kinked(objective: Objective, y: np.ndarray, tol: float, most_steps:
         else:
             sums.set_loss(loss._replace(stiffness=stiffness), (y[:, None] - shifts).ravel())
 
-    widest = width = 1.0
+    widest = width = 2.0  # so that weights of zero put every row on the curve
     if not loss.is_one_sided and sums.n_channels == 1:
         widest = width = dot(shares, np.abs(y - dot(shares, y))) or 1.0
     set_loss(1 / width, 0.0)
@@ -46,7 +46,7 @@ def minimise_kinked(objective: Objective, y: np.ndarray, tol: float, most_steps:
         else:
             matched = dot(sums.slopes, sums.scores - y[:, None]) - loss.epsilon * float(np.abs(sums.slopes).sum())
         value = exact_loss + dot(objective.l2 * weights, weights) / 2
-        gap = (exact_loss - matched) / value if value else 0.0
+        gap = (exact_loss - matched) / value if exact_loss - matched > _ROUNDING * widest else 0.0
         is_certain = rule.gap <= 3 * tol or objective.gap(fit.point) <= tol * value
         if fit.end is not End.CONVERGED or (gap <= max(tol, 1e-13) and is_certain):
             return Fit(fit.point._replace(value=value), n_steps, fit.end)

@@ -13,7 +13,6 @@ from briskit._engines.descent.objective import Objective
 from briskit._engines.descent.steps import affords_hessian
 from briskit._engines.descent.sums import Sums
 from briskit._engines.descent.table import Table
-from briskit._engines.moments.cross import column_means
 from briskit._runtime import run_tasks
 
 _MOST_GIVE = 30  # a row's cost times its squared length; beyond it, a tall table's dual is slow to converge
@@ -50,7 +49,7 @@ def solve_machines(table: Table, machine: Machine, problems: Sequence[Problem]) 
         give = machine.C * solver.norms.sum() * table.total_weight(table.rows) / len(table.rows) ** 2
         if len(table.rows) <= table.n_columns or give <= _MOST_GIVE:
             solver.multiply_rows()
-            return _solve_duals(solver, table, machine, problems), column_means(table.matrix, table.weights)
+            return _solve_duals(solver, table, machine, problems), table.means()
     solutions = []
     for y, weights in problems:
         if weights is table.weights:
@@ -59,7 +58,7 @@ def solve_machines(table: Table, machine: Machine, problems: Sequence[Problem]) 
         else:
             reweighed = Sums(table.reweighed(weights), machine.loss, y, machine.n_channels, sums.has_intercept)
             solutions.append(_solve_primal(reweighed, y, machine))
-    return solutions, sums.column_means() if weights is table.weights else column_means(table.matrix, table.weights)
+    return solutions, sums.column_means() if weights is table.weights else table.means()
 
 
 def _solve_primal(sums: Sums, y: np.ndarray, machine: Machine) -> Solution:

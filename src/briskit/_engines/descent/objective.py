@@ -1,6 +1,6 @@
 """What is minimised: the mean loss, plus l1 |w| + l2 w^2 / 2 summed over the weights."""
 
-from math import isfinite
+from math import isfinite, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +44,9 @@ class Objective:
     def l1_cost(self, weights: np.ndarray) -> float:
         return 0.0 if self.l1 is None else dot(self.l1, np.abs(weights))
 
+    def _l1_slope(self, weights: np.ndarray, step: np.ndarray, place: float) -> float:
+        return 0.0 if self.l1 is None else dot(self.l1 * np.sign(weights + place * step), step)
+
     def steepest(self, point: Point) -> float:
         """The largest entry of the smallest subgradient."""
         if self.l1 is None:
@@ -78,7 +81,7 @@ class Objective:
             dot(pulls, step),
         )
         low, low_slope, high, high_slope = 0.0, slope, np.inf, np.inf
-        place, place_slope = 1.0, end_slope
+        place, place_slope = 1.0, end_slope + self._l1_slope(start.weights, step, 1.0)
         for _ in range(_MOST_TRIALS):
             if has_fallen and place_slope < 0:
                 low, low_slope = place, place_slope
@@ -89,11 +92,11 @@ class Objective:
             place = min(_next_place(low, low_slope, high, high_slope), longest)
             loss, loss_slope = self.sums.along_line(place)
             value = loss + penalty + place * (rise + place * bend / 2)
+            place_slope = loss_slope + rise + place * bend + self._l1_slope(start.weights, step, place)
             if self.l1 is not None:
                 value += self.l1_cost(start.weights + place * step)
-            place_slope = loss_slope + rise + place * bend
             has_fallen = value <= start.value + _SUFFICIENT * place * slope
-            if has_fallen and (self.l1 is not None or abs(place_slope) <= -_LEVEL * slope):
+            if has_fallen and (abs(place_slope) <= -_LEVEL * slope or high - low < 1e-6 * low):
                 low = place
                 break
         return self.at(start.weights + low * step), low
@@ -103,5 +106,7 @@ def _next_place(low: float, low_slope: float, high: float, high_slope: float) ->
     """Where the slope would be zero if it were straight, but not too near either end."""
     if high == np.inf:
         return 2 * low
+    if high < 0.1 and low < high / 10:  # a step from where the loss is straight can be too long by any factor
+        return sqrt(low * high) if low else max(high * high, high * 1e-4)
     share = low_slope / (low_slope - high_slope) if isfinite(high_slope) and high_slope > 0 else 0.25
     return low + (high - low) * min(max(share, 0.1), 0.8)

@@ -8,7 +8,7 @@ Ananiadou (2009). A sparse row thus touches only its own columns.
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from math import exp as scalar_exp
-from math import inf, isfinite
+from math import inf, isfinite, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from briskit._engines.descent.losses import Judge, Loss, judge_rows, logistic, p
 from briskit._engines.descent.plateau import DivergenceError, Plateau
 from briskit._engines.descent.table import Table
 from briskit._engines.descent.tiles import MOST_ROWS, Tile, expect, fetch, shuffle, squared_length
-from briskit._engines.descent.vectors import padded
+from briskit._engines.descent.vectors import inner, padded
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, store
 from briskit._runtime.lanes import (
@@ -54,7 +54,7 @@ _STEEPEST = 1e12  # times the targets' size; a slope beyond it is cut, so that a
 _SPARSE_INTERCEPT_RATE = 0.01  # it is updated by every row, and a sparse column by few
 _LEAST_SCALE, _LEAST_RATE = 1e-6, 1e-6
 _CELLS_OF_CALL = 1 << 26
-_AHEAD = 8
+_AHEAD, _CELLS_IN_CACHE = 8, 1 << 15
 
 
 class Recipe(NamedTuple):
@@ -130,16 +130,19 @@ def descend(
 ) -> Outcome:
     """From step `t` on. With `held_out` rows and a loss of their scores, that loss decides when to stop."""
     walk, rows, plateau = _new_walk(table, y, recipe, start, t), table.rows.copy(), Plateau()
-    run, rows_of_call, has_settled = entry(_walk), int(_CELLS_OF_CALL / (table.row_length + 50)) + 1, False
+    run, settle, shuffle_again = entry(_walk), entry(_settle), entry(shuffle_rows)
+    rows_of_call, has_settled = int(_CELLS_OF_CALL / (table.row_length + 50)) + 1, False
+    parts = [rows[first : first + rows_of_call] for first in range(0, len(rows), rows_of_call)]
+    counts_penalty = walk.schedule < _PA1
     for epoch in range(1, recipe.most_epochs + 1):
         if recipe.shuffles:
-            entry(shuffle_rows)(rows, seed + epoch)
+            shuffle_again(rows, seed + epoch)
         loss, walk.was_cut = 0.0, False
-        for first in range(0, len(rows), rows_of_call):
+        for part in parts:
             if stop[0]:
                 raise CancelledError
-            loss += run(walk, rows[first : first + rows_of_call])
-        watched = loss + entry(_settle)(walk) * (walk.schedule < _PA1)
+            loss += run(walk, part)
+        watched = loss + settle(walk) * counts_penalty
         if not isfinite(watched):
             raise DivergenceError(epoch)
         if held_out:
@@ -191,18 +194,23 @@ def shuffle_rows(rows: Int64s, seed: int) -> None:
 def _walk(walk: Walk, rows: Int64s) -> float:
     """A step for each row. Returns their part of the mean loss, each as it was before its step."""
     tile, judge, loss = walk.tile, walk.judge, 0.0
+    last_foreseen = size(rows) - 2 * _AHEAD if size(tile.doubles) + size(tile.singles) > _CELLS_IN_CACHE else 0
     for first in range(0, size(rows), MOST_ROWS):
         count, rates = smaller(size(rows) - first, MOST_ROWS), judge.spare
         _find_rates(walk, rates)
         for i in range(count):
             row = rows[first + i]
-            if first + i + 2 * _AHEAD < size(rows):
+            if first + i < last_foreseen:
                 expect(tile, tail(rows, first + i + _AHEAD), _AHEAD)
                 prefetch(start_of(judge.y) + 8 * rows[first + i + _AHEAD])
                 prefetch(start_of(judge.weights if size(judge.weights) else judge.y) + 8 * rows[first + i + _AHEAD])
             fetch(tile, tail(rows, first + i), 1, False)
-            call(tile.forward, tile, 0)
-            judge.scores[i] = score = fused(walk.scale, tile.scores[0], walk.intercept)
+            if size(tile.starts):
+                call(tile.forward, tile, 0)
+                product = tile.scores[0]
+            else:  # on a narrow row, a call would take as long as the work
+                product = inner(tile.cells, walk.values, tile.n_columns)
+            judge.scores[i] = score = fused(walk.scale, product, walk.intercept)
             pull = _pull(walk, score, judge.y[row], rates[i])
             _step(walk, pull * judge.weights[row] if size(judge.weights) else pull, rates[i])
         loss += judge_rows(judge, tail(rows, first), count)
@@ -214,7 +222,7 @@ def _find_rates(walk: Walk, rates: Floats) -> None:
     for i in range(0, MOST_ROWS, WIDTH):
         t, lanes = to_float(lane_numbers()) + (walk.t + i), float_lanes(walk.rate)
         if walk.schedule == _OPTIMAL:  # the first step is alpha^(-1/4)
-            lanes = 1.0 / (walk.alpha * (t - 1.0) + walk.alpha**0.25)
+            lanes = 1.0 / (walk.alpha * (t - 1.0) + sqrt(sqrt(walk.alpha)))
         elif walk.schedule == _INVSCALING:
             lanes = lanes * exp(larger(smaller(log(t) * -walk.power, 700.0), -700.0))
         store(rates, i, lanes)

@@ -3,6 +3,9 @@
 import ctypes
 from collections.abc import Callable
 from copy import copy
+from functools import reduce
+from math import isfinite
+from operator import iadd
 from typing import Any, TypeVar
 
 import numpy as np
@@ -73,6 +76,22 @@ class Table:
 
     def total_weight(self, rows: np.ndarray) -> float:
         return len(rows) if self.weights is None else float(self.weights[rows].sum())
+
+    def means(self) -> np.ndarray:
+        """The weighted means of the columns as they are read. Raises FloatingPointError unless all are finite."""
+        shares = np.ones(self.n_rows) if self.weights is None else self.weights
+
+        def work(rows: np.ndarray, worker: int) -> np.ndarray:
+            sums = np.zeros(padded(self.n_columns))
+            entry(tiles.add_rows)(self.tile(1, False), rows, shares, sums)
+            return sums[: self.n_columns]
+
+        means = reduce(iadd, self.each_chunk(work, self.rows, self.row_length + 5, self.n_columns)) / self.total_weight(
+            self.rows
+        )
+        if not isfinite(means.sum()):
+            raise FloatingPointError
+        return means
 
     def lay_out(self, for_shuffling: bool = False) -> None:
         """Before many passes, copy the table row by row as float64 if it is small or wide.

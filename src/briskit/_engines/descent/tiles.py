@@ -163,6 +163,17 @@ def copy_rows(tile: Tile, rows: Int64s, out: Floats) -> None:
         call(tile.copy, tile, 0)
 
 
+@kernel
+def add_rows(tile: Tile, rows: Int64s, factors: Floats, sums: Floats) -> None:
+    """Each times its factor, for a tile of one channel."""
+    tile.sums, height = sums, MOST_ROWS if tile.n_columns < 256 else WIDTH
+    for first in range(0, size(rows), height):
+        fetch(tile, tail(rows, first), smaller(size(rows) - first, height), True)
+        for i in range(tile.count):
+            tile.slopes[i] = factors[tile.rows[i]]
+        call(tile.backward, tile, 0)
+
+
 @routine
 def forward_one(tile: Tile, _: int) -> int:
     """One channel. Eight rows share each load of the weights."""

@@ -22,7 +22,16 @@ from briskit._runtime.crew import helping, lead, new_crew
 from briskit._runtime.structs import entry
 
 _KERNELS = (
-    *(vectors._dot, tiles.copy_rows, sums._measure, sums._follow, sums._bend, sums._add_diagonal, sums._add_hessian),
+    *(
+        vectors._dot,
+        tiles.copy_rows,
+        tiles.add_rows,
+        sums._measure,
+        sums._follow,
+        sums._bend,
+        sums._add_diagonal,
+        sums._add_hessian,
+    ),
     *(hessians._assemble, hessians._factor, hessians._solve, sparse_steps._find_curvatures, sparse_steps._sweep),
     *(dual._find_norms, dual._sweep, dual._survey, dual._combine, batches._walk),
     *(stochastic.shuffle_rows, stochastic._walk, stochastic._settle, stochastic._score),
