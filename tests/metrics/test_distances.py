@@ -1,5 +1,7 @@
 """Each metric against SciPy, scikit-learn or its definition, as a matrix and as a search."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,7 +13,7 @@ from scipy.spatial.distance import cdist
 import briskit
 from briskit import InputError
 from briskit.metrics import pairwise_distances
-from briskit.neighbors import NearestNeighbors
+from briskit.neighbors import KDTree, NearestNeighbors
 
 DRAW = np.random.default_rng(0)
 ROWS, QUERIES = (DRAW.normal(size=(n, 9)) * (DRAW.random((n, 9)) < 0.7) * np.arange(1, 10) for n in (75, 13))
@@ -26,6 +28,7 @@ DENSE_ONLY = [
     ("correlation", {}),
     ("mahalanobis", {"VI": np.linalg.inv(np.cov(ROWS.T))}),
     ("canberra", {}),
+    ("matching", {}),
     ("hamming", {"w": WEIGHTS}),
 ]
 
@@ -63,6 +66,33 @@ def test_scales_and_covariances_are_learned_from_the_training_rows_alone(form):
     assert_gives(expected, QUERIES * units, ROWS * units, "mahalanobis")
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "seuclidean", "chebyshev"])
+def test_wide_sparse_queries_beside_dense_rows_are_never_all_dense(metric):
+    queries, rows = sparse.random_array((1000, 10_000), density=0.001, format="csr", rng=0), DRAW.random((3, 10_000))
+    options = {"V": rows.var(axis=0, ddof=1)} if metric == "seuclidean" else {}
+    assert_gives(cdist(queries[:9].toarray(), rows, metric, **options), queries[:9], rows, metric)
+    tracemalloc.start()
+    try:
+        pairwise_distances(queries, rows, metric, n_jobs=1)
+        assert tracemalloc.get_traced_memory()[1] < 1000 * 10_000 * 8 / 4
+    finally:
+        tracemalloc.stop()
+
+
+def test_frames_match_by_name_where_they_can_and_else_by_position():
+    rows, expected = pd.DataFrame(ROWS[:, :2], columns=["lat", "lon"]), cdist(QUERIES[:, :2], ROWS[:, :2])
+    for queries in (
+        pd.DataFrame(QUERIES[:, [1, 2, 0]], columns=["lon", "height", "lat"]),
+        pl.DataFrame(QUERIES[:, :2], ["latitude", "longitude"]),
+        pd.DataFrame(QUERIES[:, :2], columns=["angle", "angle"]),
+    ):
+        np.testing.assert_allclose(pairwise_distances(queries, rows), expected)
+        np.testing.assert_allclose(KDTree(rows).query(queries)[0][:, 0], expected.min(axis=1))
+    np.testing.assert_allclose(pairwise_distances(rows, queries), expected.T)
+    with pytest.raises(InputError, match="missing the column 'lon'"):
+        pairwise_distances(rows[["lat"]], rows)
+
+
 def test_gaps_are_passed_over_as_by_scikit_learn():
     rows, queries = np.where(ROWS == 0, np.nan, ROWS), np.where(QUERIES == 0, np.nan, QUERIES)
     rows[3] = np.nan
@@ -95,6 +125,10 @@ def test_hamming_compares_strings_by_character(container):
     assert_gives(expected, container(queries), container(rows), "hamming")
 
 
+def test_strings_can_be_queried_as_the_only_column_of_a_frame():
+    assert pairwise_distances(pl.DataFrame({"word": ["ab", "cb"]}), ["ab"], "hamming").tolist() == [[0], [0.5]]
+
+
 def test_hamming_compares_text_columns_by_value():
     rows = pl.DataFrame({"sky": ["sun", "rain", "sun"], "wind": ["weak", "weak", "strong"]})
     assert_gives(np.array([[0.5, 0.5, 1]]), pl.DataFrame({"sky": ["fog"], "wind": ["weak"]}), rows, "hamming")
@@ -122,6 +156,30 @@ def test_units_whose_squares_leave_float64_change_nothing(form, unit):
     for metric, options, factor in (("euclidean", {}, unit), ("minkowski", {"p": 30}, unit), ("cosine", {}, 1)):
         found = pairwise_distances(form(QUERIES * unit), form(ROWS * unit), metric, **options)
         np.testing.assert_allclose(found / factor, cdist(QUERIES, ROWS, metric, **options), 1e-12, 1e-14)
+
+
+def test_a_high_power_keeps_small_differences_between_large_numbers():
+    found = pairwise_distances([[1.7e9]], [[1.7e9 + 1], [1.7e9 + 3]], "minkowski", p=50)
+    np.testing.assert_allclose(found, [[1, 3]])
+
+
+def test_one_huge_row_among_three_leaves_the_others_apart():
+    assert pairwise_distances([[1], [1e300], [3]])[0, 2] == 2
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_variances_beyond_float64_give_the_right_distances_or_are_refused(unit):
+    found, expected = (pairwise_distances(rows, metric="mahalanobis") for rows in (ROWS * unit, ROWS))
+    np.testing.assert_allclose(found, expected)
+    for form in (np.asarray, sparse.csr_array):
+        with pytest.raises(InputError, match="variance is beyond float64"):
+            pairwise_distances(form(ROWS * unit), metric="seuclidean")
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_constant_column_is_left_out_of_standardised_distances(form):
+    found = pairwise_distances(form(np.c_[ROWS, np.full(75, 14.62), np.zeros(75)]), metric="seuclidean")
+    np.testing.assert_allclose(found, cdist(ROWS, ROWS, "seuclidean", V=ROWS.var(axis=0, ddof=1)))
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

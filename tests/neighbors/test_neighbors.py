@@ -11,11 +11,13 @@ import pytest
 import sklearn.neighbors
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.metrics import DistanceMetric
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import briskit
 from briskit import InputError, neighbors
+from briskit._engines.distance.given import Given
 from briskit.neighbors import (
     KDTree,
     KNeighborsClassifier,
@@ -105,6 +107,55 @@ def test_a_tie_goes_to_the_earlier_row_and_k_is_a_prefix_of_k_plus_one(algorithm
 def test_by_distance_only_exact_matches_vote(model):
     model.set_params(weights="distance").fit([[0], [1e-150], [0], [3]], [10, 1000, 20, 1000])
     assert model.predict([[0]]) == [15]
+
+
+@pytest.mark.parametrize("model", [KNeighborsRegressor(3), RadiusNeighborsRegressor(9)], ids=str)
+def test_infinite_weights_from_a_function_outvote_all_others(model):
+    model.set_params(weights=lambda distances: 1 / distances).fit([[0], [0], [3]], [10, 20, 45])
+    with np.errstate(divide="ignore"):
+        np.testing.assert_allclose(model.predict([[0], [2]]), [15, 30])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("metric", ["braycurtis", "dice", "sokalmichener", "yule"])
+def test_the_other_metrics_of_scikit_learn_give_its_distances(metric):
+    rows = np.vstack([X, np.zeros((2, 3))]) if metric == "braycurtis" else X.reshape(-1, 15) > 0
+    both(lambda module: module.NearestNeighbors(metric=metric).fit(rows).kneighbors(rows)[0])
+
+
+@pytest.mark.parametrize(("name", "options"), [("euclidean", {}), ("manhattan", {}), ("minkowski", {"p": 3})])
+def test_a_metric_can_be_an_object_of_scikit_learn(name, options):
+    metric = DistanceMetric.get_metric(name, **options)
+    expected = sklearn.neighbors.KDTree(X, metric=metric).query(QUERIES, 5)
+    assert_alike(KNeighborsRegressor(metric=metric).fit(X, TARGETS).kneighbors(QUERIES), expected)
+    assert_alike(KDTree(X, metric=metric).query(QUERIES, 5), expected)
+
+
+def test_a_function_may_put_rows_infinitely_far():
+    model = NearestNeighbors(metric=lambda a, b: np.inf if a[0] != b[0] else 0).fit([[1], [0]])
+    assert model.kneighbors([[0]], 2)[0].tolist() == [[0, np.inf]]
+
+
+def test_sorted_within_a_radius_ties_go_by_row():
+    distances = cdist(QUERIES.round(), X.round())
+    found = NearestNeighbors().fit(X.round()).radius_neighbors(QUERIES.round(), 1.5, sort_results=True)[1]
+    for rows, each in zip(found, distances, strict=True):
+        np.testing.assert_array_equal(rows, each.argsort(kind="stable")[: (each <= 1.5).sum()])
+
+
+def test_a_large_graph_is_searched_in_few_blocks(monkeypatch):
+    n_rows, feed, blocks = 100_000, Given.feed, []
+    monkeypatch.setattr(Given, "feed", lambda *args: blocks.append(feed(*args)))
+    following = np.roll(np.arange(n_rows), -1)
+    ring = sparse.csr_array((np.ones(n_rows), following, np.arange(n_rows + 1)))
+    model = NearestNeighbors(metric="precomputed").fit(ring)
+    np.testing.assert_array_equal(model.kneighbors(n_neighbors=1)[1][:, 0], following)
+    assert len(blocks) < 100
+
+
+def test_a_graph_in_a_format_that_confuses_zeros_is_refused():
+    with pytest.raises(InputError, match="'bsr' format cannot tell a distance of zero"):
+        NearestNeighbors(metric="precomputed").fit(sparse.bsr_array(cdist(X[:4], X[:4])))
 
 
 def test_a_query_that_shares_no_column_with_any_row_still_gets_an_answer():

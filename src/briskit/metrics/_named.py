@@ -21,6 +21,8 @@ _OTHER_NAMES = {
     "cityblock": "manhattan",
     "p": "minkowski",
     "infinity": "chebyshev",
+    "matching": "hamming",
+    "sokalmichener": "rogerstanimoto",
 }
 _OPTIONS = {
     "euclidean": {"squared", "X_norm_squared", "Y_norm_squared"},  # the norms only save scikit-learn some work
@@ -39,12 +41,21 @@ _OPTIONS = {
     "gower": {"categorical_features"},
 }
 _DENSE_ONLY = ("mahalanobis", "correlation", "haversine", "nan_euclidean")
-_OF_SCIPY = ("braycurtis", "canberra", "dice", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule")
-NAMES = (*_OPTIONS, *_OTHER_NAMES, *_OF_SCIPY, "precomputed", "pyfunc")
+OF_BOOLEANS = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+NAMES = (*_OPTIONS, *_OTHER_NAMES, *OF_BOOLEANS, "braycurtis", "canberra", "precomputed", "pyfunc")
+_LEAST_VARIANCE = 1e-300  # below it, squares have lost digits or vanished
 _LEAST_NEW_VARIANCE = 1e-12  # as a share of a column's own, once the earlier columns have explained what they can
 
 
+def is_distance_metric(metric: Any) -> bool:
+    """One of scikit-learn's objects of that name."""
+    return hasattr(metric, "pairwise")
+
+
 def usual_name(metric: Any) -> Any:
+    if is_distance_metric(metric):  # those without options are ours by another name
+        name = type(metric).__name__.partition("Distance")[0].lower()
+        return name if name in ("euclidean", "manhattan", "chebyshev", "haversine") else metric
     if isinstance(metric, str) and metric not in NAMES:
         near = nearest_names(metric, NAMES)
         advice = f"Did you mean {near[0]!r}?" if near else f"Choose from {', '.join(NAMES)}, or give a function."
@@ -123,13 +134,14 @@ def _deviations(rows: Matrix) -> np.ndarray:
         found = moments.column_moments(numbers.Numbers.of(rows, lambda row, column: InputError("X is not finite.")))
     else:
         found = moments.sparse_moments(rows)
-    if not np.isfinite(found.variance).all():
+    faint = rows[:, np.flatnonzero(found.variance < _LEAST_VARIANCE)]
+    if not np.isfinite(found.variance).all() or (faint.size and (faint.max(axis=0) != faint.min(axis=0)).sum()):
         raise InputError("A column's variance is beyond float64. Rescale X.")
     return np.sqrt(found.variance * rows.shape[0] / max(rows.shape[0] - 1, 1))
 
 
 def _whitening_axes(rows: np.ndarray, covariance: Any, inverse: Any, schema: Schema) -> np.ndarray:
-    n_rows, n_columns = rows.shape
+    (n_rows, n_columns), units = rows.shape, np.ones(rows.shape[1])
     if inverse is not None:
         return _root(_option("VI", inverse, (n_columns, n_columns)))
     if covariance is not None:
@@ -142,6 +154,8 @@ def _whitening_axes(rows: np.ndarray, covariance: Any, inverse: Any, schema: Sch
     else:
         centred = as_floats(rows.T) - rows[:1].T
         centred -= centred.mean(axis=1, keepdims=True)
+        units = np.ldexp(units, np.frexp(np.ptp(centred, axis=1))[1] - 1)  # so that no square leaves float64
+        centred /= units[:, None]
         covariance = products(centred, centred) / (n_rows - 1)
     deviations = np.sqrt(np.diag(covariance).clip(0))
     if deviations.all():
@@ -149,7 +163,7 @@ def _whitening_axes(rows: np.ndarray, covariance: Any, inverse: Any, schema: Sch
         is_weak = ~(np.diag(factor) ** 2 > _LEAST_NEW_VARIANCE)
         is_weak[failed - 1] |= failed > 0
         if not is_weak.any():
-            return solve_triangular(factor, np.diag(1 / deviations), lower=True)
+            return solve_triangular(factor, np.diag(1 / deviations), lower=True) / units
         position, cause = is_weak.argmax(), "follows from the columns before it"
     else:
         position, cause = deviations.argmin(), "is constant"

@@ -6,6 +6,7 @@ import numpy as np
 
 from briskit._runtime import count_threads, threads
 from briskit.metrics._named import is_ours, usual_name
+from briskit.metrics._reading import without_repeated_names
 from briskit.metrics._space import Space
 
 _KEEP_FLOAT32 = ("euclidean", "cosine", "nan_euclidean")  # as in scikit-learn
@@ -28,7 +29,8 @@ def pairwise_distances(
     X : array, sparse matrix or frame of shape (n_queries, n_features)
         For "hamming" also a list of strings of one length, and for "jaccard" a list of sets.
     Y : the same, of shape (n_rows, n_features), optional
-        The training rows, from which any scales, ranges and covariances are learned. The default is `X`.
+        The training rows, from which any scales, ranges and covariances are learned. The default is `X`. Columns
+        are matched by name if `X` has all of these names, and otherwise by position.
     metric : str or callable, default="euclidean"
         "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "seuclidean", "mahalanobis", "cosine",
         "correlation", "haversine", "hamming", "jaccard", "nan_euclidean" or "gower". scikit-learn works out its other
@@ -54,18 +56,13 @@ def pairwise_distances(
     if not is_ours(name, kwds) or not (ensure_all_finite is True or name in ("gower", "nan_euclidean")):
         from sklearn import metrics
 
-        return metrics.pairwise_distances(X, Y, metric, n_jobs=n_jobs, ensure_all_finite=ensure_all_finite, **kwds)
+        return metrics.pairwise_distances(X, Y, name, n_jobs=n_jobs, ensure_all_finite=ensure_all_finite, **kwds)
     is_square = Y is None or Y is X
     with threads(count_threads(n_jobs)):
-        space = Space.learn(X if is_square else Y, name, kwds, _OWNER, copy=False)
-        queries = space.rows if is_square else space.read(X, _OWNER)
+        space = Space.learn(without_repeated_names(X if is_square else Y), name, kwds, _OWNER, copy=False)
+        queries = space.rows if is_square else space.read_any_names(X, _OWNER)
         is_short = name in _KEEP_FLOAT32 and queries.dtype == space.rows.dtype == np.float32
-        matrix = np.empty((queries.shape[0], space.n_rows), np.float32 if is_short else np.float64)
-
-        def keep(block: slice, values: np.ndarray) -> None:
-            matrix[block].ravel()[:] = space.index.metric.distances(values[: matrix[block].size])
-
-        space.index.each_block(queries, keep, extra=2)
+        matrix = space.index_for(queries).matrix(None if is_square else queries, np.float32 if is_short else np.float64)
     if is_square and not space.reader.takes_gaps:
         np.fill_diagonal(matrix, 0)  # even for a row without a direction
     return matrix

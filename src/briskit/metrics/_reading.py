@@ -10,7 +10,7 @@ from scipy import sparse
 from briskit._errors import InputError
 from briskit._table import Matrix, Schema, learn_schema
 from briskit._table.quantities import learn_matrix, read_matrix, refuse_non_finite
-from briskit._table.tables import as_series, dense_table, is_sparse
+from briskit._table.tables import as_frame, as_series, dense_table, is_sparse
 from briskit._table.values import TEXT_GAPS, quote, spell
 
 Form = Literal["numbers", "table", "strings", "sets"]
@@ -28,6 +28,8 @@ class Reader(NamedTuple):
         if self.form == "sets":
             return _membership(_listed(X, Set, "sets", owner), self.items)
         if self.form == "strings":
+            if (frame := as_frame(X)) is not None and frame.shape[1] == 1:  # as from a file
+                X = [cell for (cell,) in frame.rows()]
             return _characters(_listed(X, str, "strings", owner), self.schema.n_columns)
         matrix = self._read_table(X, owner) if self.form == "table" else read_matrix(X, self.schema, owner)
         refuse_non_finite(matrix, self.schema, owner, self.takes_gaps)
@@ -64,6 +66,12 @@ def learn_reader(X: Any, metric: Any, categorical: Any, owner: str) -> tuple[Rea
     refuse_non_finite(matrix, schema, owner, takes_gaps)
     is_table = metric == "gower" or schema.n_levels.any()
     return Reader("table" if is_table else "numbers", schema, takes_gaps, {}), matrix
+
+
+def without_repeated_names(X: Any) -> Any:
+    """A pandas frame whose labels repeat, as those of a transposed one may, gets numbers for labels."""
+    is_repeating = getattr(getattr(X, "columns", None), "has_duplicates", False)
+    return X.set_axis(range(X.shape[1]), axis=1) if is_repeating else X
 
 
 def _as_list(X: Any) -> list[Any]:

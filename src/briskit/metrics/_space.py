@@ -16,12 +16,15 @@ from briskit._engines.distance.tiles import Fold, Formula
 from briskit._errors import InputError
 from briskit._table import Matrix, Schema
 from briskit._table.quantities import refuse_non_finite
+from briskit._table.tables import as_table, is_sparse
 from briskit._table_estimator import is_array, require
-from briskit.metrics._named import is_ours, learn_metric, usual_name
-from briskit.metrics._reading import Reader, learn_reader
+from briskit.metrics._named import OF_BOOLEANS, is_distance_metric, is_ours, learn_metric, usual_name
+from briskit.metrics._reading import Reader, learn_reader, without_repeated_names
 
 _FORMS = {"gower": ["table"], "hamming": ["numbers", "table", "strings"], "jaccard": ["numbers", "sets"]}
-_AS_GIVEN = Metric(Formula(Fold.MAGNITUDES), undefined=np.nan)
+_AS_GIVEN = Metric(Formula(Fold.MAGNITUDES))
+_INVERTIBLE = ("euclidean", "sqeuclidean", "manhattan", "minkowski", "seuclidean", "cosine", "hamming", "jaccard")
+_COLUMNS_TO_INVERT = 256
 
 
 class Space:
@@ -41,6 +44,7 @@ class Space:
         cls, X: Any, metric: Any, options: Mapping[str, Any], owner: str, algorithm: str = "auto", copy: bool = True
     ) -> Self:
         metric = usual_name(metric)
+        _refuse_unclear_zeros(X, metric)
         reader, rows = learn_reader(X, metric, options.get("categorical_features"), owner)
         _refuse_negative(rows, metric, owner)
         if copy:  # structures are built later, from rows that must not have changed
@@ -48,27 +52,55 @@ class Space:
         return cls(reader, rows, metric, dict(options), algorithm)
 
     def read(self, X: Any, owner: str) -> Matrix:
+        _refuse_unclear_zeros(X, self.metric)
         queries = self.reader.read(X, owner)
         _refuse_negative(queries, self.metric, owner)
         return queries
+
+    def read_any_names(self, X: Any, owner: str) -> Matrix:
+        """`read`, by position if `X` has the right width but not all of the names, as "latitude" beside "lat"."""
+        X = without_repeated_names(X)
+        if self.schema.names is not None and not is_sparse(X):
+            table = as_table(X)
+            if table.shape[1] == self.schema.n_columns and not set(self.schema.names) <= set(table.names):
+                return self.reader._replace(schema=Schema(self.schema.columns)).read(X, owner)
+        return self.read(X, owner)
+
+    def index_for(self, queries: Matrix | None) -> Index:
+        """Wide, sparse queries, such as documents beside the centres of their clusters, are not made dense."""
+        is_mixed = is_sparse(queries) and isinstance(self.rows, np.ndarray) and self.rows.shape[1] >= _COLUMNS_TO_INVERT
+        if is_mixed and self.metric in _INVERTIBLE and is_ours(self.metric, self.options):
+            return self._sparse_index
+        return self.index
+
+    @cached_property
+    def _sparse_index(self) -> Index:
+        rows = sparse.csr_array(self.rows)
+        return Index(rows, learn_metric(self.metric, self.options, rows, self.schema))
 
     @cached_property
     def index(self) -> Index:
         if is_ours(self.metric, self.options):
             return Index(self.rows, learn_metric(self.metric, self.options, self.rows, self.schema), self._algorithm)
-        return Index(self.rows, _AS_GIVEN, given=Given(self._given_distances))
+        if self.metric == "precomputed":
+            return Index(self.rows, _AS_GIVEN, given=Given())
+        is_compiled = isinstance(self.metric, str) and self.metric != "pyfunc"
+        return Index(self.rows, _AS_GIVEN, given=Given(self._given_distances, 2.0 * self.rows.size * is_compiled))
 
     def _given_distances(self, queries: Matrix) -> Matrix:
-        from sklearn.metrics import pairwise_distances
+        from sklearn.metrics import DistanceMetric, pairwise_distances
 
-        if self.metric == "precomputed":
-            return queries
-        if hasattr(self.metric, "pairwise"):  # a DistanceMetric
-            return self.metric.pairwise(queries, self.rows)
-        options = dict(self.options)
-        metric = options.pop("func") if self.metric == "pyfunc" else self.metric
+        metric, options, rows = self.metric, dict(self.options), self.rows
+        if metric == "pyfunc":
+            metric = options.pop("func")
+        elif metric == "braycurtis" and not options:  # SciPy's differs, for negative cells and for rows of zeros
+            metric = DistanceMetric.get_metric(metric)
+        elif metric in OF_BOOLEANS:
+            queries, rows = queries != 0, rows != 0
+        if is_distance_metric(metric):
+            return metric.pairwise(queries, rows)
         finite = "allow-nan" if self.reader.takes_gaps else True
-        return pairwise_distances(queries, self.rows, metric, ensure_all_finite=finite, **options)
+        return pairwise_distances(queries, rows, metric, ensure_all_finite=finite, **options)
 
     def nearest(self, queries: Matrix | None, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Queries of None are the training rows, none of which is its own neighbour."""
@@ -79,7 +111,7 @@ class Space:
                 else "n_neighbors <= n_samples_fit"
             )
             raise InputError(f"Expected {bound}, but n_neighbors = {k}, n_samples_fit = {self.n_rows}. Ask for fewer.")
-        distances, rows = self.index.nearest(queries, k)
+        distances, rows = self.index_for(queries).nearest(queries, k)
         if self.metric == "precomputed" and rows.max() == NO_ROW:
             query, count = np.argwhere(rows == NO_ROW)[0]
             raise InputError(
@@ -89,7 +121,7 @@ class Space:
         return distances, rows
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "index"}
+        return {name: value for name, value in vars(self).items() if name not in ("index", "_sparse_index")}
 
     def to_state(self) -> dict[str, Any]:
         rows = self.rows if isinstance(self.rows, np.ndarray) else [self.rows.data, self.rows.indices, self.rows.indptr]
@@ -113,6 +145,13 @@ class Space:
         require(rows.shape[0] and rows.dtype in (np.float32, np.float64))
         refuse_non_finite(rows, schema, "the model", reader.takes_gaps)
         return cls(reader, rows, metric, state["options"], algorithm)
+
+
+def _refuse_unclear_zeros(X: Any, metric: Any) -> None:
+    if metric == "precomputed" and is_sparse(X) and X.format in ("bsr", "dia", "dok"):
+        raise InputError(
+            f"The {X.format!r} format cannot tell a distance of zero from no link. Build the precomputed graph as CSR."
+        )
 
 
 def _refuse_negative(matrix: Matrix, metric: Any, owner: str) -> None:

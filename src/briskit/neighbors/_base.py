@@ -12,11 +12,11 @@ from sklearn.utils import Tags
 from briskit._engines.distance.index import Found
 from briskit._errors import InputError
 from briskit._learner import NumericLearner
-from briskit._parameters import CALLABLE, N_JOBS, NONE, instance_of, number, one_of, whole
+from briskit._parameters import CALLABLE, N_JOBS, NONE, Choice, instance_of, number, one_of, whole
 from briskit._runtime import count_threads, threads
 from briskit._table import Matrix
 from briskit._table_estimator import sparse_result
-from briskit.metrics._named import NAMES
+from briskit.metrics._named import NAMES, is_distance_metric
 from briskit.metrics._space import Space
 
 Result = TypeVar("Result")
@@ -29,7 +29,7 @@ class Neighbors(MultiOutputMixin, NumericLearner):
     _choices: ClassVar = {
         "algorithm": (one_of("auto", "kd_tree", "ball_tree", "brute"),),
         "leaf_size": (whole(1),),
-        "metric": (one_of(*NAMES), CALLABLE),
+        "metric": (one_of(*NAMES), CALLABLE, Choice("a DistanceMetric", is_distance_metric)),
         "p": (number("(0, inf]"), NONE),
         "metric_params": (instance_of("a dict", Mapping), NONE),
         "n_jobs": N_JOBS,
@@ -170,7 +170,7 @@ class ByRadius(Neighbors):
             self.radius if radius is None else radius, self.n_samples_fit_ if queries is None else queries.shape[0]
         )
         with self._on_its_threads():
-            return self._space.index.within(queries, radii, use)
+            return self._space.index_for(queries).within(queries, radii, use)
 
 
 def radii_for(radius: Any, n_queries: int) -> np.ndarray:
@@ -182,7 +182,7 @@ def radii_for(radius: Any, n_queries: int) -> np.ndarray:
 
 def listed(found: Found, nearest_first: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Distances, rows, and the count for each query."""
-    order = np.lexsort((found.distances, found.queries)) if nearest_first else slice(None)
+    order = found.nearest_first() if nearest_first else slice(None)
     return found.distances[order], found.rows[order], found.counts
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from briskit._engines.distance.tiles import GROWING_STEPS
 from briskit._errors import InputError
 from briskit._table.tables import is_sparse
+from briskit.metrics._reading import without_repeated_names
 from briskit.metrics._space import Space
 from briskit.neighbors._base import N_NEIGHBORS, joined, listed, radii_for, ragged
 
@@ -47,8 +48,9 @@ class KDTree:
             raise InputError("KDTree takes no sparse matrix. Use NearestNeighbors, or pass X.toarray().")
         if not leaf_size >= 1:
             raise InputError(f"leaf_size must be 1 or more, not {leaf_size!r}.")
-        self._space, self.sample_weight = Space.learn(X, metric, kwargs, _OWNER, "kd_tree", copy=False), sample_weight
-        if isinstance(metric, str) and self._space.index.metric.formula.fold in GROWING_STEPS:
+        self._space = Space.learn(without_repeated_names(X), metric, kwargs, _OWNER, "kd_tree", copy=False)
+        self.sample_weight = sample_weight
+        if isinstance(self._space.metric, str) and self._space.index.metric.formula.fold in GROWING_STEPS:
             self._space.index.routes.tree  # noqa: B018  # built now, as the name promises
 
     @property
@@ -73,7 +75,7 @@ class KDTree:
         """
         if not N_NEIGHBORS.allows(k):
             raise InputError(f"k must be {N_NEIGHBORS.description}, not {k!r}.")
-        distances, rows = self._space.nearest(self._space.read(X, _OWNER), int(k))
+        distances, rows = self._space.nearest(self._space.read_any_names(X, _OWNER), int(k))
         return (distances, rows) if return_distance else rows
 
     def query_radius(
@@ -86,7 +88,7 @@ class KDTree:
         """
         if (count_only and return_distance) or (sort_results and not return_distance):
             raise InputError("sort_results needs return_distance, and count_only cannot go with it.")
-        queries = self._space.read(X, _OWNER)
+        queries = self._space.read_any_names(X, _OWNER)
         radii, index = radii_for(r, queries.shape[0]), self._space.index
         if count_only:
             return np.concatenate(index.within(queries, radii, lambda found: found.counts))

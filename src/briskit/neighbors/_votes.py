@@ -49,10 +49,13 @@ def inverse_distances(distances: np.ndarray, least: np.ndarray) -> np.ndarray:
 
 
 def checked(votes: Votes) -> Votes:
-    """Weights from a user's function."""
+    """Weights from a user's function. Infinite ones, as from dividing by a distance of zero, outvote all others."""
     weights = votes.weights
-    if weights is None or weights.shape != votes.rows.shape or not np.isfinite(weights).all():
-        raise InputError("The function given as weights must return a finite number for each distance.")
+    if weights is None or weights.shape != votes.rows.shape or not (weights > -np.inf).all():
+        raise InputError("The function given as weights must return a number for each distance, and never NaN.")
+    if (is_infinite := weights == np.inf).any():
+        is_decided = np.bincount(votes.queries, is_infinite) > 0
+        votes = votes._replace(weights=np.where(is_decided[votes.queries], is_infinite, weights))
     if not votes.totals()[votes.queries].all():
         raise InputError("All neighbors of some sample is getting zero weights from the function given as weights.")
     return votes

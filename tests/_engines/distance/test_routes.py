@@ -135,6 +135,36 @@ def test_the_route_follows_the_dimensions_that_the_rows_fill(filled, n_columns, 
     assert type(routes.choose(10_000, k=5)[0]) is expected
 
 
+@pytest.mark.parametrize("n_queries", [5, 6, 13])
+def test_wide_rows_get_the_same_bits_alone_and_in_a_batch(n_queries):
+    rows, queries = table("mixed units", 75, 130)
+    alone = [all_values(rows, query[None], Formula(Fold.SQUARES))[0] for query in queries[:n_queries]]
+    np.testing.assert_array_equal(all_values(rows, queries[:n_queries], Formula(Fold.SQUARES)), alone)
+
+
+@pytest.mark.parametrize("n_rows", [1, 33, 333])
+def test_a_mirrored_matrix_has_the_bits_of_a_whole_one(n_rows):
+    rows, _ = table("normal", n_rows, 130)
+    for metric in (metrics.minkowski(rows, 2), metrics.minkowski(rows, 1), metrics.cosine(rows)):
+        index = Index(rows, metric)
+        np.testing.assert_array_equal(index.matrix(None, np.float64), index.matrix(rows, np.float64))
+
+
+def test_many_ties_go_from_the_screen_to_a_tree_but_a_few_build_none(monkeypatch):
+    rows = (np.random.default_rng(0).random((20_000, 50)) < 0.02).astype(np.float64)
+    forced(monkeypatch, "screen")
+    index, expected = Index(rows, metrics.minkowski(rows, 2)), cdist(rows[:50], rows).argsort(axis=1, kind="stable")
+    for n_queries, has_tree in ((50, False), (2000, True)):
+        np.testing.assert_array_equal(index.nearest(rows[:n_queries], 5)[1][:50], expected[:, :5])
+        assert ("tree" in vars(index.routes)) == has_tree
+
+
+@pytest.mark.parametrize("largest", [5, 2**62])
+def test_equal_keys_keep_their_order(largest):
+    keys = np.random.default_rng(0).choice([0, 3, largest], 500)
+    np.testing.assert_array_equal(driver._stable_order(keys), keys.argsort(kind="stable"))
+
+
 def test_blocks_and_threads_change_nothing(monkeypatch):
     rows, _ = table("normal", 50_000, 3)
     index, queries, radii = Index(rows, metrics.minkowski(rows, 2)), rows[:3000] + 0.01, np.full(3000, 0.2)

@@ -12,13 +12,19 @@ from briskit._runtime.structs import Floats, Int64s, entry, tail
 
 
 class Given:
-    """`distances(queries)` is a matrix of them to all rows. If it is CSR, only its stored entries can be neighbours."""
+    """`distances(queries)` is an array of them to all rows. At no `cost`, it is called on the user's thread alone.
 
-    def __init__(self, distances: Callable[[Any], Any]) -> None:
-        self._distances = distances
+    Without it the queries are the distances. If they are CSR, only their stored entries can be neighbours.
+    """
+
+    def __init__(self, distances: Callable[[Any], Any] | None = None, cost: float = 0.0) -> None:
+        self._distances, self.cost = distances, cost
+
+    def is_graph(self, queries: Any) -> bool:
+        return self._distances is None and not isinstance(queries, np.ndarray)
 
     def feed(self, search: Search, queries: Any) -> None:
-        block = self._distances(queries)
+        block = self._distances(queries) if self._distances else queries
         if isinstance(block, np.ndarray):
             entry(_sift_block)(search, np.concatenate([block.ravel(), np.zeros(PANEL)], dtype=np.float64))
         else:

@@ -27,9 +27,11 @@ from briskit._runtime.structs import entry
 Result = TypeVar("Result")
 Block = slice | np.ndarray
 
-_CYCLES_FOR_THREADS, _CYCLES_OF_TASK = 6e5, 1e8
+_CYCLES_FOR_THREADS, _CYCLES_OF_BLOCK, _CYCLES_OF_TASK = 6e5, 3e6, 1e8
 _MOST_CELLS, _MOST_PAIRS = 1 << 20, 1 << 17  # of any array that a block needs
-_QUERIES_OF_BLOCK = {Tiles: 96, Screen: 240, Tree: 3072, SparseRows: 240, Given: 240}
+_MOST_QUERIES = 3072
+_QUERIES_OF_BLOCK = {Tiles: 96, Screen: 240, Tree: _MOST_QUERIES, SparseRows: 240, Given: _MOST_QUERIES}
+_COLUMNS_TO_MIRROR = 24  # with fewer, working a distance out is faster than copying it across the diagonal
 
 
 class Found(NamedTuple):
@@ -43,6 +45,13 @@ class Found(NamedTuple):
     @property
     def counts(self) -> np.ndarray:
         return np.bincount(self.queries, minlength=self.block.stop - self.block.start)
+
+    def nearest_first(self) -> np.ndarray:
+        """The order by query, distance and row, several times faster than by `np.lexsort`."""
+        by_distance, ranks = self.distances.argsort(), np.zeros(len(self.rows), np.int64)
+        rising = self.distances[by_distance]
+        ranks[by_distance[1:]] = np.cumsum(rising[1:] > rising[:-1])
+        return _stable_order(self.queries * len(ranks) + ranks)
 
 
 class Index:
@@ -75,41 +84,43 @@ class Index:
                 entry(empty_heaps)(search, places, values, rows)
                 return places[unsettled] if type(route) is Screen and len(unsettled) else None
 
-            most = min(_QUERIES_OF_BLOCK[type(route)], _MOST_CELLS // (self.n_rows if route is self._given else k))
+            most = min(self._queries_of_block(route, cost, queries), _MOST_CELLS // k)
             left = _in_blocks(search_block, n_queries if chosen is None else len(chosen), cost, most)
             return [each for each in left if each is not None]
 
         route, cost = self._choose(n_queries, k=k)
         if unsettled := search_all(route, cost, self._by_place(route, queries)):
-            search_all(self.routes.tiles, self.routes.tiles_cost, np.concatenate(unsettled))
+            left = np.concatenate(unsettled)
+            search_all(*self.routes.choose_again(len(left), k), left)
         return self.metric.distances(values), rows
 
     def within(self, queries: Any, radii: np.ndarray, use: Callable[[Found], Result]) -> list[Result]:
         """`use` of the rows at no more than each query's radius, for one run of queries after another."""
         limits = self.metric.limits(radii)
         route, cost = self._choose(len(radii), limit=float(limits.min()))
-        room_for_each = [64]  # shared by the threads, as a guess that only grows
+        latest_room = [512]  # for each query: a guess that passes from one block to the next
 
         def search_block(whole: slice) -> list[Result]:
-            results, start = [], whole.start
+            results, start, room = [], whole.start, latest_room[0]
             while start < whole.stop:
-                n_queries = min(whole.stop - start, max(1, _MOST_PAIRS // room_for_each[0]))
+                n_queries = min(whole.stop - start, max(1, _MOST_PAIRS // room))
                 block = slice(start, start + n_queries)
-                search, pairs, values = start_within(self.n_rows, limits[block], n_queries * room_for_each[0])
+                search, pairs, values = start_within(self.n_rows, limits[block], max(room, _MOST_PAIRS))
                 self._feed(route, search, queries, block)
-                if search.n_found > len(pairs):
-                    room_for_each[0] = max(room_for_each[0], min(2 * search.n_found // n_queries + 1, self.n_rows))
-                    continue
-                results.append(use(self._found(route, block, pairs[: search.n_found], values, radii[block])))
-                start = block.stop
+                latest_room[0] = room = min(2 * search.n_found // n_queries + 1, self.n_rows)
+                if search.n_found <= len(pairs):
+                    results.append(use(self._found(route, block, pairs[: search.n_found], values, radii[block])))
+                    start = block.stop
             return results
 
-        most = min(_QUERIES_OF_BLOCK[type(route)], _MOST_CELLS // (self.n_rows if route is self._given else 1))
+        most = self._queries_of_block(route, cost, queries)
         return [result for results in _in_blocks(search_block, len(radii), cost, most) for result in results]
 
     def _found(self, route: Any, block: slice, pairs: np.ndarray, values: np.ndarray, radii: np.ndarray) -> Found:
-        # Only a tree finds a query's rows out of order. A stable sort of 16 bits just counts.
-        order = pairs.argsort() if type(route) is Tree else (pairs >> ROW_BITS).astype(np.uint16).argsort(kind="stable")
+        if type(route) is Tree:  # only a tree finds a query's rows out of order
+            order = _stable_order(pairs)
+        else:
+            order = (pairs >> ROW_BITS).astype(np.uint16).argsort(kind="stable")  # which, for 16 bits, just counts
         pairs, distances = pairs[order], self.metric.distances(values[order])
         if not (is_within := distances <= radii[pairs >> ROW_BITS]).all():
             pairs, distances = pairs[is_within], distances[is_within]
@@ -127,12 +138,50 @@ class Index:
             route.fill(self._placed(queries[block]), values)
             return use(block, values)
 
-        most = max(_MOST_CELLS // 4 // self.n_rows, 2 * GROUP)
-        return _in_blocks(work, queries.shape[0], cost + extra * self.n_rows, most)
+        return _in_blocks(work, queries.shape[0], cost + extra * self.n_rows, self._queries_of_matrix(queries))
+
+    def matrix(self, queries: Any, dtype: Any) -> np.ndarray:
+        """The distances from each query to all rows. Here a row does not pass over itself."""
+        matrix = np.empty((self.n_rows if queries is None else queries.shape[0], self.n_rows), dtype)
+
+        def keep(block: slice, values: np.ndarray) -> None:
+            matrix[block].ravel()[:] = self.metric.distances(values[: matrix[block].size])
+
+        def mirror(block: slice) -> None:
+            first_row = block.start // PANEL * PANEL
+            values = np.empty((block.stop - block.start, self.n_rows - first_row))
+            self.routes.tiles.fill(self._placed(self.rows[block]), values, first_row)
+            distances = self.metric.distances(values)
+            matrix[block, block.start :] = distances[:, block.start - first_row :]
+            matrix[block.stop :, block] = distances[:, block.stop - first_row :].T
+
+        if queries is None and self._is_dense and self.rows.shape[1] >= _COLUMNS_TO_MIRROR:
+            self.routes.tiles  # noqa: B018  # built before the threads need it
+            most = min(self._queries_of_matrix(self.rows), max(self.n_rows // 16, 8 * GROUP))
+            _in_blocks(mirror, self.n_rows, self.routes.tiles_cost, most)
+        else:
+            self.each_block(self.rows if queries is None else queries, keep, extra=2)
+        return matrix
+
+    def _queries_of_block(self, route: Any, cost: float, queries: Any) -> int:
+        """As many as suit the route's use of the cache, or more if the Python around them would outweigh them."""
+        most = max(_QUERIES_OF_BLOCK[type(route)], min(int(_CYCLES_OF_BLOCK / (cost + 1)), _MOST_QUERIES))
+        if type(route) is Given and not route.is_graph(self.rows if queries is None else queries):
+            most = min(most, _MOST_CELLS // self.n_rows)
+        return min(most, self._room_to_spread(queries))
+
+    def _queries_of_matrix(self, queries: Any) -> int:
+        """Every block reads all rows, so wide ones get more queries, though no more values than they have cells."""
+        least = max(2 * GROUP, min(self.rows.shape[1], _QUERIES_OF_BLOCK[Tiles]) if self._is_dense else 0)
+        return min(max(_MOST_CELLS // 4 // self.n_rows, least), self._room_to_spread(queries))
+
+    def _room_to_spread(self, queries: Any) -> Any:
+        """How many queries may be made dense at once."""
+        return max(_MOST_CELLS // queries.shape[1], GROUP) if self._is_dense and sparse.issparse(queries) else np.inf
 
     def _choose(self, n_queries: int, **question: Any) -> tuple[Any, float]:
         if self._given:
-            return self._given, 0.0  # a user's function stays on the user's thread
+            return self._given, self._given.cost
         if self._is_dense:
             return self.routes.choose(n_queries, **question)
         return self._sparse_rows, 3.0 * self.n_rows + self.rows.nnz / 8
@@ -164,6 +213,14 @@ class Index:
 
 def _positions(block: Block) -> np.ndarray:
     return np.arange(block.start, block.stop, dtype=np.int64) if isinstance(block, slice) else block.astype(np.int64)
+
+
+def _stable_order(keys: np.ndarray) -> np.ndarray:
+    """Each key takes its position into its low bits, if there is room, since sorting numbers beats sorting indices."""
+    n_bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + n_bits > 63:
+        return keys.argsort(kind="stable")
+    return np.sort(keys << n_bits | np.arange(len(keys))) & (1 << n_bits) - 1
 
 
 def _in_blocks(work: Callable[[slice], Result], n_queries: int, cost: float, most: int) -> list[Result]:

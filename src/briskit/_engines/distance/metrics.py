@@ -78,14 +78,15 @@ def minkowski(rows: Any, power: float, scales: np.ndarray | None = None) -> Metr
 
 
 def _safe_unit(rows: Any, power: float, scales: np.ndarray | None) -> float:
-    """A power of two to measure in, if these cells' powers would otherwise overflow or vanish."""
+    """A power of two to measure in, if the powers of these rows' differences would otherwise overflow or vanish."""
     if isinstance(rows, np.ndarray):
-        sample = sample_of(rows, _SAMPLE)
-        sizes = np.abs(sample if scales is None else sample * scales).max(axis=1)
+        halves = sample_of(rows, _SAMPLE) * (0.5 if scales is None else scales / 2)
+        offsets = halves - middle_of(halves)
+        sizes = np.abs(offsets if offsets.any() else halves).max(axis=1)
     else:
         sizes = np.abs(rows.data[:: rows.nnz // _SAMPLE + 1])
     typical = sorted(filter(None, sizes.tolist()))
-    exponent = math.frexp(typical[len(typical) // 2])[1] if typical else 0
+    exponent = math.frexp(typical[(len(typical) - 1) // 2])[1] if typical else 0
     return 1.0 if abs(exponent * power) < _SAFE_EXPONENT else math.ldexp(1, min(max(exponent, -1000), 1000))
 
 

@@ -30,7 +30,7 @@ class Routes:
     def __init__(self, points: np.ndarray, formula: Formula, algorithm: str) -> None:
         self._points, self._formula, self._algorithm = points, formula, algorithm
         self._n_rows, self._n_columns = points.shape
-        self._n_queries = 0
+        self._n_queries = self._n_unsettled = 0
         self._visits: dict[int, float] = {}
 
     @cached_property
@@ -57,21 +57,28 @@ class Routes:
         if self._formula.fold in (Fold.SQUARES, Fold.SCALED_SQUARES) and self._n_rows >= _LEAST_SCREENED_ROWS:
             screen_cost = self._n_rows * (self._n_columns + 4) / 62 + k * (900 + 2 * self._n_columns)
         scan_cost = min(tiles_cost, screen_cost)
-        if self._formula.fold in GROWING_STEPS and self._algorithm != "brute":
-            tree_cost = self._guess_tree_cost(self._n_columns, k)
-            if self._algorithm != "auto" or self._prefers_tree(k, tree_cost, scan_cost):
-                return self.tree, min(tree_cost, scan_cost)
+        if self._takes_tree(self._n_queries, k, scan_cost):
+            return self.tree, min(self._guess_tree_cost(self._n_columns, k), scan_cost)
         if screen_cost < tiles_cost and (limit is None or self.screen.resolves(limit)):
             return self.screen, screen_cost
         return self.tiles, tiles_cost
 
-    def _prefers_tree(self, k: int, worst_cost: float, scan_cost: float) -> bool:
-        """`worst_cost` is the tree's if the rows fill all their columns."""
+    def choose_again(self, n_queries: int, k: int) -> tuple[Any, float]:
+        """For the queries that the screen left unsettled. Their many ties may suit a tree."""
+        self._n_unsettled += n_queries
+        return self.tree if self._takes_tree(self._n_unsettled, k, self.tiles_cost) else self.tiles, self.tiles_cost
+
+    def _takes_tree(self, n_queries: int, k: int, scan_cost: float) -> bool:
+        if self._formula.fold not in GROWING_STEPS or self._algorithm == "brute":
+            return False
+        if self._algorithm != "auto":
+            return True
+        worst_cost = self._guess_tree_cost(self._n_columns, k)  # if the rows fill all their columns
         building = self._n_rows * (12 * math.log2(self._n_rows / PANEL + 1) + 20 * self._n_columns) + _CYCLES_OF_TRIAL
-        if "tree" not in vars(self) and self._n_queries * (scan_cost - worst_cost) < building:
-            if self._n_queries * scan_cost < max(building, 8 * _CYCLES_OF_TRIAL):
+        if "tree" not in vars(self) and n_queries * (scan_cost - worst_cost) < building:
+            if n_queries * scan_cost < max(building, 8 * _CYCLES_OF_TRIAL):
                 return False
-            if self._n_queries * (scan_cost - self._guess_tree_cost(self._dimension, k)) < building:
+            if n_queries * (scan_cost - self._guess_tree_cost(self._dimension, k)) < building:
                 return False
         return worst_cost < scan_cost * 0.6 or self._tree_cost(self._probe(k), k) < scan_cost
 

@@ -13,14 +13,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
-from numba.core.codegen import get_host_cpu_features
+from numba import types
 
 from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._engines.distance.folds import scaled_square
 from briskit._engines.distance.keeping import NO_ROW, UNDEFINED, Search, limit_of, offer
 from briskit._engines.distance.panels import by_type, cell, middle_of, on_cache_line, sample_of
-from briskit._engines.distance.tiles import Formula
+from briskit._engines.distance.tiles import HAS_AVX512, Formula
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, load_of, store, take
 from briskit._runtime.lanes import (
@@ -45,7 +44,7 @@ from briskit._runtime.structs import Float32s, Floats, Int32s, Int64s, Struct, e
 
 GROUP = 6  # queries in a tile
 # Rows in a tile. Its sums fill 24 of the 32 registers of AVX-512, or 12 of the 16 of AVX2.
-_LANES = 64 if "+avx512bw" in (config.CPU_FEATURES or get_host_cpu_features()) else 16
+_LANES = 64 if HAS_AVX512 else 16
 _RADIUS = 32_000  # so that no product of two rows leaves int32
 _SAMPLE = 256
 _ROUNDER = 1.5 * 2**52  # adding it and taking it away rounds to the nearest integer

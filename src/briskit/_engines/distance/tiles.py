@@ -4,18 +4,22 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import config
+from numba.core.codegen import get_host_cpu_features
 
 from briskit._engines.distance import folds
-from briskit._engines.distance.folds import fold_of, named
+from briskit._engines.distance.folds import fold_of, named, square
 from briskit._engines.distance.keeping import Search, first_lanes, sift_run
 from briskit._engines.distance.panels import on_cache_line, pack
 from briskit._runtime.jit import inlined, kernel, routine
-from briskit._runtime.lane_memory import store, store_where
-from briskit._runtime.lanes import PANEL
+from briskit._runtime.lane_memory import load_panel, store, store_where
+from briskit._runtime.lanes import PANEL, panel_of
 from briskit._runtime.structs import Floats, call, entry, tail
 
+HAS_AVX512 = "+avx512bw" in (config.CPU_FEATURES or get_host_cpu_features())
 _CELLS_IN_CACHE = 4096
-_WIDEST = 8 * PANEL
+_MOST_PANELS = 8
+_MANY_COLUMNS = 128
 
 
 def _measure_of(step: Any, count: Any = None, least_count: float = 0.0) -> Any:
@@ -34,10 +38,7 @@ def _measure_of(step: Any, count: Any = None, least_count: float = 0.0) -> Any:
     def measure(search: Search, first_row: int) -> int:
         for query in range(0, search.n_queries, 2):
             partner = min(query + 1, search.n_queries - 1)
-            first, second = (
-                tail(search.queries, query * search.n_columns),
-                tail(search.queries, partner * search.n_columns),
-            )
+            first, second = _query(search, query), _query(search, partner)
             for at in range(0, search.width, PANEL):
                 one, other = fold(search, tail(search.panels, (first_row + at) * search.n_columns), first, second)
                 _put(search.tile, query * search.stride + at, one, search.width - at)
@@ -45,6 +46,32 @@ def _measure_of(step: Any, count: Any = None, least_count: float = 0.0) -> Any:
         return 0
 
     return routine(named(measure, step, count))
+
+
+@routine
+def measure_squares_by_sixes(search: Search, first_row: int) -> int:
+    """For panels that outgrow the first cache: six queries share each load. Their totals need 24 wide registers."""
+    n_columns, last = search.n_columns, search.n_queries - 1
+    for query in range(0, search.n_queries, 6):
+        u, v, w = _query(search, query), _query(search, query + 1), _query(search, query + 2)
+        x, y, z = _query(search, query + 3), _query(search, query + 4), _query(search, query + 5)
+        for at in range(0, search.width, PANEL):
+            panel = tail(search.panels, (first_row + at) * n_columns)
+            a = b = c = d = e = f = panel_of(0.0)
+            for column in range(n_columns):
+                cells = load_panel(panel, column * PANEL)
+                a, b = square(a, cells, u[column], column, search), square(b, cells, v[column], column, search)
+                c, d = square(c, cells, w[column], column, search), square(d, cells, x[column], column, search)
+                e, f = square(e, cells, y[column], column, search), square(f, cells, z[column], column, search)
+            for member, values in enumerate((a, b, c, d, e, f)):
+                _put(search.tile, min(query + member, last) * search.stride + at, values, search.width - at)
+    return 0
+
+
+@inlined
+def _query(search: Search, query: int) -> Floats:
+    """The last one fills the last group."""
+    return tail(search.queries, min(query, search.n_queries - 1) * search.n_columns)
 
 
 @inlined
@@ -103,21 +130,26 @@ class Tiles:
 
     def __init__(self, points: np.ndarray, formula: Formula) -> None:
         self._n_rows, self._formula, self._panels = len(points), formula, pack(points)
-        self._stretch = min(max(_CELLS_IN_CACHE // points.shape[1] // PANEL, 1) * PANEL, _WIDEST)
+        self._stretch = (
+            min(max(_CELLS_IN_CACHE // points.shape[1] // PANEL, 1), len(self._panels), _MOST_PANELS) * PANEL
+        )
 
-    def fill(self, queries: np.ndarray, out: np.ndarray) -> None:
-        """`out[query, row]` for all rows."""
-        search = Search(n_queries=len(queries), n_rows=self._n_rows, stride=self._n_rows)
-        entry(_fill)(self._prepared(search, queries), self._stretch, out)
+    def fill(self, queries: np.ndarray, out: np.ndarray, first_row: int = 0) -> None:
+        """`out[query, row]` for all rows from `first_row` on, which is the first of a panel."""
+        search = Search(n_queries=len(queries), n_rows=self._n_rows - first_row, stride=self._n_rows - first_row)
+        entry(_fill)(self._prepared(search, queries, self._panels[first_row // PANEL :]), self._stretch, out)
 
     def feed(self, search: Search, queries: np.ndarray) -> None:
         """Offer the search every row that it could keep."""
         search.tile, search.stride = on_cache_line(len(queries) * self._stretch, np.float64), self._stretch
-        entry(_scan)(self._prepared(search, queries))
+        entry(_scan)(self._prepared(search, queries, self._panels))
 
-    def _prepared(self, search: Search, queries: np.ndarray) -> Search:
-        self._formula.set_on(search, queries, self._panels)
-        search.measure = MEASURES[self._formula.fold]
+    def _prepared(self, search: Search, queries: np.ndarray, panels: np.ndarray) -> Search:
+        self._formula.set_on(search, queries, panels)
+        fold, is_large = self._formula.fold, len(queries) > 4 and queries.shape[1] >= _MANY_COLUMNS
+        search.measure = (
+            measure_squares_by_sixes if is_large and fold is Fold.SQUARES and HAS_AVX512 else MEASURES[fold]
+        )
         return search
 
 
