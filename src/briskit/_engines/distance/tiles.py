@@ -8,7 +8,7 @@ from numba import config
 from numba.core.codegen import get_host_cpu_features
 
 from briskit._engines.distance import folds
-from briskit._engines.distance.folds import fold_of, named, square
+from briskit._engines.distance.folds import fold_of, named
 from briskit._engines.distance.keeping import Search, first_lanes, sift_run
 from briskit._engines.distance.panels import on_cache_line, pack
 from briskit._runtime.jit import inlined, kernel, routine
@@ -19,7 +19,7 @@ from briskit._runtime.structs import Floats, call, entry, tail
 HAS_AVX512 = "+avx512bw" in (config.CPU_FEATURES or get_host_cpu_features())
 _CELLS_IN_CACHE = 4096
 _MOST_PANELS = 8
-_MANY_COLUMNS = 128
+MANY_COLUMNS = 128
 
 
 def _measure_of(step: Any, count: Any = None, least_count: float = 0.0) -> Any:
@@ -48,24 +48,30 @@ def _measure_of(step: Any, count: Any = None, least_count: float = 0.0) -> Any:
     return routine(named(measure, step, count))
 
 
-@routine
-def measure_squares_by_sixes(search: Search, first_row: int) -> int:
-    """For panels that outgrow the first cache: six queries share each load. Their totals need 24 wide registers."""
-    n_columns, last = search.n_columns, search.n_queries - 1
-    for query in range(0, search.n_queries, 6):
-        u, v, w = _query(search, query), _query(search, query + 1), _query(search, query + 2)
-        x, y, z = _query(search, query + 3), _query(search, query + 4), _query(search, query + 5)
-        for at in range(0, search.width, PANEL):
-            panel = tail(search.panels, (first_row + at) * n_columns)
-            a = b = c = d = e = f = panel_of(0.0)
-            for column in range(n_columns):
-                cells = load_panel(panel, column * PANEL)
-                a, b = square(a, cells, u[column], column, search), square(b, cells, v[column], column, search)
-                c, d = square(c, cells, w[column], column, search), square(d, cells, x[column], column, search)
-                e, f = square(e, cells, y[column], column, search), square(f, cells, z[column], column, search)
-            for member, values in enumerate((a, b, c, d, e, f)):
-                _put(search.tile, min(query + member, last) * search.stride + at, values, search.width - at)
-    return 0
+def _wide_measure_of(step: Any) -> Any:
+    """The same bits from tiles of four queries, which share each load of a panel that outgrows the first cache."""
+
+    def measure_by_fours(search: Search, first_row: int) -> int:
+        for query in range(0, search.n_queries, 4):
+            w, x, y, z = (
+                _query(search, query),
+                _query(search, query + 1),
+                _query(search, query + 2),
+                _query(search, query + 3),
+            )
+            for at in range(0, search.width, PANEL):
+                panel = tail(search.panels, (first_row + at) * search.n_columns)
+                a = b = c = d = panel_of(0.0)
+                for column in range(search.n_columns):
+                    cells = load_panel(panel, column * PANEL)
+                    a, b = step(a, cells, w[column], column, search), step(b, cells, x[column], column, search)
+                    c, d = step(c, cells, y[column], column, search), step(d, cells, z[column], column, search)
+                for member, values in enumerate((a, b, c, d)):
+                    place = min(query + member, search.n_queries - 1) * search.stride + at
+                    _put(search.tile, place, values, search.width - at)
+        return 0
+
+    return routine(named(measure_by_fours, step))
 
 
 @inlined
@@ -112,6 +118,13 @@ MEASURES = {fold: _measure_of(step) for fold, step in GROWING_STEPS.items()} | {
     Fold.MEAN_KNOWN_SHARE: _measure_of(folds.known_share, folds.known),
     Fold.PRODUCTS: _measure_of(folds.product),
 }
+WIDE_MEASURES = {Fold.SQUARES: _wide_measure_of(folds.square), Fold.PRODUCTS: _wide_measure_of(folds.product)}
+
+
+def measure_for(fold: Fold, n_columns: int) -> Any:
+    """Four queries' totals need 16 registers of AVX-512."""
+    is_wide = n_columns >= MANY_COLUMNS and HAS_AVX512 and fold in WIDE_MEASURES
+    return WIDE_MEASURES[fold] if is_wide else MEASURES[fold]
 
 
 class Formula(NamedTuple):
@@ -146,10 +159,8 @@ class Tiles:
 
     def _prepared(self, search: Search, queries: np.ndarray, panels: np.ndarray) -> Search:
         self._formula.set_on(search, queries, panels)
-        fold, is_large = self._formula.fold, len(queries) > 4 and queries.shape[1] >= _MANY_COLUMNS
-        search.measure = (
-            measure_squares_by_sixes if is_large and fold is Fold.SQUARES and HAS_AVX512 else MEASURES[fold]
-        )
+        fold = self._formula.fold
+        search.measure = measure_for(fold, queries.shape[1]) if len(queries) > 2 else MEASURES[fold]
         return search
 
 

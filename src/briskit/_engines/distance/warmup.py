@@ -15,7 +15,7 @@ _KERNELS = (
 
 
 def compilations() -> list[Callable[[], Any]]:
-    measures = [*tiles.MEASURES.values(), tiles.measure_squares_by_sixes, *kd_tree.MEASURES.values()]
+    measures = [*tiles.MEASURES.values(), *tiles.WIDE_MEASURES.values(), *kd_tree.MEASURES.values()]
     return [partial(entry, kernel) for kernel in _KERNELS] + [
         partial(keeping.Search, measure=each) for each in measures
     ]

@@ -9,8 +9,7 @@ from llvmlite import ir
 
 from briskit._engines.distance.folds import named
 from briskit._engines.distance.keeping import Search
-from briskit._engines.distance.tiles import MEASURES, Fold
-from briskit._engines.distance.wide_tiles import MANY_COLUMNS, WIDE_MEASURES
+from briskit._engines.distance.tiles import MANY_COLUMNS, MEASURES, Fold, measure_for
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load_panel, store
 from briskit._runtime.lanes import PANEL, absolute, exp, fused, larger, panel_of, vector_of, where
@@ -136,7 +135,7 @@ class Curve(NamedTuple):
             setattr(_meters, self.name, meter)
         meter.gamma, meter.coef0, meter.degree, meter.search.n_columns = self.gamma, self.coef0, self.degree, n_columns
         if n_columns >= MANY_COLUMNS:
-            meter.wide_search = Search(measure=WIDE_MEASURES[self.fold], n_columns=n_columns)
+            meter.wide_search = Search(measure=measure_for(self.fold, n_columns), n_columns=n_columns)
         return meter
 
     def bend(self, values: np.ndarray, count: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from briskit._engines.distance.wide_tiles import MANY_COLUMNS
+from briskit._engines.distance.tiles import MANY_COLUMNS
 from briskit._engines.svm import (
     block,
     curves,
