@@ -274,9 +274,8 @@ def _seconds(call: Call) -> float:
 def _median_seconds(call: Call, budget: float, first: float | None = None) -> float:
     times = [_seconds(call) if first is None else first]
     spent = times[0]
-    while (
-        (spent < budget and len(times) < 1000) or (spent < 2 * budget and len(times) < 3) or len(times) == 2
-    ):  # two have no middle
+    # The first two calls may pay for fresh pages, and two have no middle.
+    while (spent < budget and len(times) < 1000) or (spent < 2 * budget and len(times) < 5) or len(times) == 2:
         times.append(_seconds(call))
         spent += times[-1]
     return median(times)
