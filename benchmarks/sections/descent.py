@@ -121,7 +121,7 @@ _LOGISTIC = [
     _logistic(linear.TALL_BINARY, 1, "liblinear", GLUM),
     _logistic(MEDIUM_CLASSES, 0, "lbfgs", SKLEARN, INTELEX),
     _logistic(linear.WIDE_BINARY, 0, "lbfgs", SKLEARN, INTELEX),
-    _logistic(linear.WIDE_BINARY, 1, "liblinear", SKLEARN, SKGLM),
+    _logistic(linear.WIDE_BINARY, 1, "liblinear", SKLEARN),
     _logistic(linear.TEXT_BINARY, 0, "newton-cg", SKLEARN),
     _logistic(linear.TEXT_BINARY, 1, "liblinear", SKLEARN, SKGLM),
 ]

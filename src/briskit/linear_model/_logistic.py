@@ -7,10 +7,10 @@ import numpy as np
 from scipy import special
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
-from briskit._engines.descent.covariance import is_affordable, standard_errors
 from briskit._engines.descent.losses import Loss, logistic, softmax
 from briskit._engines.descent.newton import End, Fit, Rule, Watcher, minimise, rough_start
 from briskit._engines.descent.objective import Objective, Point
+from briskit._engines.descent.standard_errors import is_affordable, standard_errors
 from briskit._engines.descent.sums import Sums
 from briskit._engines.descent.table import Table
 from briskit._errors import InputError

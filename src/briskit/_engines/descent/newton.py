@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from briskit._engines.descent.column_steps import ColumnSteps
+from briskit._engines.descent.covariance_steps import CovarianceSteps
 from briskit._engines.descent.objective import Objective, Point
-from briskit._engines.descent.sparse_steps import ColumnSteps, CovarianceSteps
 from briskit._engines.descent.steps import SmoothSteps, Steps, affords_hessian, can_thin, thinned
 from briskit._engines.descent.vectors import dot
 

@@ -72,10 +72,10 @@ class Sums:
             self._means = sums[1, : self.table.n_columns, 0]
         return loss, sums[0]
 
-    def column_means(self, as_read: bool = False) -> np.ndarray:
-        """The first `measure` of all rows finds them in passing. Those `as_read` lack the table's centre."""
+    def column_means(self) -> np.ndarray:
+        """The first `measure` of all rows finds them in passing."""
         assert self._means is not None
-        return self._means + (0 if as_read or self.table.centre is None else self.table.centre[: len(self._means)])
+        return self._means + (0 if self.table.centre is None else self.table.centre[: len(self._means)])
 
     def start_line(self) -> None:
         """The line runs from the weights last measured, at 0, through those measured next, at 1."""
