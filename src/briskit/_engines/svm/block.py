@@ -45,6 +45,9 @@ class Block(Struct):
     work: int  # in rows visited
     newton_at: int  # the work at which a Newton step is next considered
     newton_ended: int
+    pairs_gain: float  # in the objective, since then
+    newton_gain: float
+    newton_leads: bool
 
     # Rows of the kernel matrix lie in the slots of a table. Those that are missing take the slots in turn.
     table: Floats
@@ -64,6 +67,7 @@ class Block(Struct):
     is_packed: bool
 
     # For Newton steps; see `faces`.
+    most_free: int
     face: Int64s
     factor: Floats
     pivots: Floats
@@ -85,9 +89,9 @@ def begin(block: Block) -> None:
         _set_scores(block, row)
         block.slots[row], block.owners[row] = -1 if block.fetch_row else row, -1
     block.n_slots, block.next_slot, block.last_slot = min(size(block.table) // block.width, block.width), 0, -1
-    block.is_packed = False
+    block.is_packed, block.most_free = False, MOST_FREE
     block.n_steps = block.work = block.newton_ended = 0
-    block.newton_at = block.n_rows * block.width
+    block.newton_at, block.pairs_gain, block.newton_leads = block.n_rows * block.width, 0.0, False
 
 
 @inlined

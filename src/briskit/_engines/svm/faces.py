@@ -8,7 +8,7 @@ factor, and the step goes on without it. A pivot of zero marks a row that has le
 
 import numpy as np
 
-from briskit._engines.svm.block import Block, is_free, limit, move, row_of
+from briskit._engines.svm.block import MOST_FREE, Block, is_free, limit, move, row_of
 from briskit._engines.svm.curves import whole_panels
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load_panel, store
@@ -18,6 +18,7 @@ from briskit._runtime.structs import Floats, tail
 # Just above rounding. Along a flat direction the step is then vast, and ends at the first limit.
 _RIDGE = 1e-13
 _MOST_WORK = 1 << 28
+_SMALLEST_FACE = 64
 
 
 @inlined
@@ -44,6 +45,8 @@ def descend(block: Block, _: int) -> int:
                 needs_anchor = blocked == count
                 break
             _remove(block, count, blocked)
+        # Far more free rows than the kernel has rank stop one anchor after another. Small faces thin them out cheaply.
+        block.most_free = max(count // 2, _SMALLEST_FACE) if needs_anchor else min(2 * block.most_free, MOST_FREE)
         for at in range(count + 1):
             row = block.face[at]
             _add(block.residuals, row_of(block, row), block.starts[at] - block.coefficients[row], 0, block.width)
@@ -59,10 +62,10 @@ def _add(sums: Floats, values: Floats, weight: float, first: int, width: int) ->
 
 @inlined
 def _list_face(block: Block) -> int:
-    """The free rows, and last as the anchor the one that is furthest from its limits."""
+    """The free rows, up to `most_free`, and last as the anchor the one that is furthest from its limits."""
     face, count, anchor, most_room = block.face, 0, 0, 0.0
     for row in range(block.n_rows):
-        if is_free(block, row):
+        if count < block.most_free and is_free(block, row):
             value = block.coefficients[row]
             room = min(limit(block, row, True) - value, value - limit(block, row, False))
             if room > most_room:
@@ -143,7 +146,9 @@ def _advance(block: Block, count: int) -> int:
     for at in range(count + 1):
         if share * direction[at]:
             move(block, block.face[at], share * direction[at])
-        block.slopes[at] *= 1 - share
+        if at < count:
+            block.newton_gain += share * (1 - share / 2) * direction[at] * block.slopes[at]
+            block.slopes[at] *= 1 - share
     return blocked
 
 

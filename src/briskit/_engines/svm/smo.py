@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from briskit._engines.svm.block import MOST_FREE, ROUNDING, Block, begin, is_free, limit, move, noise_of, row_of
+from briskit._engines.svm.block import ROUNDING, Block, begin, is_free, limit, move, noise_of, row_of
 from briskit._engines.svm.faces import cost_of_newton
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load_panel, store
@@ -31,6 +31,8 @@ PAUSED, SOLVED, OUT_OF_STEPS = range(3)
 WORK_BETWEEN_PAUSES = 1 << 25  # some ten milliseconds, after which Python can take a Ctrl-C
 _OVERHEAD_OF_STEP = 128
 _FLATTEST = 1e-12
+_STEPS_BETWEEN_NEWTONS = 16
+_CLEAR_LEAD = 4
 
 
 @routine
@@ -60,6 +62,7 @@ def solve(block: Block, is_new: int) -> int:
             step = smaller(smaller(room_to_rise, room_to_fall), slope / curvature if curvature > 0 else np.inf)
             move(block, riser, step)
             move(block, faller, -step)
+            block.pairs_gain += step * (slope - step * curvature / 2)
         riser, highest = _shift_residuals(block, rising_row, falling_row, step)
         block.n_steps += 1
         block.work += block.width + _OVERHEAD_OF_STEP
@@ -103,15 +106,21 @@ def _winner(best: Any, places: Any) -> tuple[int, float]:
 
 @inlined
 def _took_newton_steps(block: Block) -> bool:
-    """They are taken once the steps in pairs have cost as much, so neither kind can waste more than half the time."""
-    n_free = 0
+    """They are taken once the steps in pairs have cost as much, so neither kind can waste more than half the time.
+
+    While they gain far more for their work, they do not wait: the pairs would free rows, and make the next one dear.
+    """
+    n_free, before, pause = 0, block.work, _STEPS_BETWEEN_NEWTONS * block.width
     for row in range(block.n_rows):
         n_free += is_free(block, row)
-    cost = cost_of_newton(n_free, block.width)
-    if not 2 < n_free <= MOST_FREE or block.work - block.newton_ended < cost:
-        block.newton_at = block.work + 16 * block.width
+    pairs_work, cost = before - block.newton_ended, cost_of_newton(min(n_free, block.most_free), block.width)
+    if n_free <= 2 or (pairs_work < cost and not block.newton_leads):
+        block.newton_at = before + pause
         return False
-    before = block.work
+    block.newton_gain = 0.0
     call(block.descend, block, 0)
-    block.newton_ended, block.newton_at = block.work, block.work + (block.work - before)
+    newton_work = block.work - before
+    block.newton_leads = block.newton_gain * pairs_work > _CLEAR_LEAD * block.pairs_gain * newton_work
+    block.newton_at = block.work + (min(pause, newton_work) if block.newton_leads else newton_work)
+    block.newton_ended, block.pairs_gain = block.work, 0.0
     return True
