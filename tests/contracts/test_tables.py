@@ -151,11 +151,14 @@ def test_a_sparse_matrix_gets_the_answers_of_its_dense_twin_and_is_left_alone(cl
 
 
 @each(TAKE_SPARSE)
+@pytest.mark.filterwarnings("ignore:Solver terminated early")
 def test_a_sparse_matrix_is_never_made_dense(cls):
     rows, columns = 20_000, 10_000
     X = sparse.random_array((rows, columns), density=1e-4, format="csr", rng=0)
     _, y = numbers(cls, rows)
     model = quick(cls, max_depth=3, n_estimators=2, radius=0.1, cv=2)  # without folds, RidgeCV needs a dense square
+    if cls.__name__ in ("SVC", "SVR"):
+        model.set_params(max_iter=600)  # a few rounds, each of which measures against every row
     answers(model.fit(X[:500], y[:500]), X[:500])  # compiling allocates too
     tracemalloc.start()
     try:

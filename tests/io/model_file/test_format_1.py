@@ -80,6 +80,8 @@ def test_a_file_that_reads_dates_and_text_still_gives_its_answers():
         "elastic_net_cv",
         "logistic",
         "linear_svc",
+        "svc",
+        "svr",
         "sgd",
         "gradient_descent",
         "network",
@@ -94,3 +96,8 @@ def test_a_file_whose_sums_may_round_otherwise_on_another_machine_still_gives_it
                 np.testing.assert_allclose(values, recorded[method], 1e-10, 1e-12)
             else:
                 np.testing.assert_array_equal(values, recorded[method])
+
+
+def test_a_file_of_an_svc_still_gives_its_probabilities():
+    found = briskit.load(FILES / "svc.brisk").predict_proba(penguins()[::7])
+    np.testing.assert_allclose(found, np.load(FILES / "svc_probabilities.npy"), atol=1e-6)  # the coupling's tolerance
