@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer, load_iris, make_classification, make_friedman1
+from sklearn.datasets import load_breast_cancer, load_iris, make_blobs, make_classification, make_friedman1
 
 from benchmarks.libraries import Library
 from benchmarks.samples import Data, Sample
@@ -20,6 +20,10 @@ def generated(rows: int, draw: np.random.Generator, columns: int, classes: int) 
     if not classes:
         return make_friedman1(rows, columns, noise=1, random_state=0)
     return make_classification(rows, columns, n_informative=15, n_classes=classes, flip_y=0.03, random_state=0)
+
+
+def far_apart(rows: int, draw: np.random.Generator, columns: int) -> Data:
+    return make_blobs(rows, columns, centers=2, random_state=0)
 
 
 def letter(rows: int, draw: np.random.Generator, path: Path) -> Data:
@@ -91,6 +95,7 @@ _LARGE = [
 ]
 _SMALL = [machine(estimator, IRIS, SKLEARN, dtype=dtype) for estimator in ("SVC", "SVR") for dtype in _TYPES]
 _REAL = [machine("SVC", LETTER, SKLEARN)]
+_MANY_CLASSES = machine("SVC", _generated("2kx30-100class", 2000, 30, 100), SKLEARN)
 _OTHERS = [
     machine("SVC", MEDIUM, SKLEARN, INTELEX, C=100),
     machine("SVR", MEDIUM_TARGET, SKLEARN, INTELEX, C=100),
@@ -98,7 +103,8 @@ _OTHERS = [
     machine("SVC", MEDIUM, SKLEARN, INTELEX, kernel="poly"),
     machine("SVC", UNSCALED, SKLEARN, kernel="linear"),
     machine("SVC", _generated("4kx500-2class", 4000, 500, 2), SKLEARN, INTELEX),
-    machine("SVC", _generated("2kx30-100class", 2000, 30, 100), SKLEARN),
+    machine("SVC", Sample("3kx200-far-apart", 4500, far_apart, (200,)), SKLEARN),
+    _MANY_CLASSES,
     machine("SVC", TEXT, INTELEX),
     machine("SVC", TEXT, INTELEX, kernel="linear"),
 ]
@@ -117,7 +123,7 @@ SECTIONS = [
     _section("predict", "predict", Measure.BATCH, _LARGE, INTELEX, 2),
     _section("small-fit", "fit of a small table", Measure.FIT, _SMALL, SKLEARN, 3),
     _section("small-predict", "predict a small table", Measure.BATCH, _SMALL, SKLEARN, 3),
-    _section("row", "one row", Measure.ONE_ROW, _SMALL + _REAL + _OTHERS[:2], SKLEARN, 3),
+    _section("row", "one row", Measure.ONE_ROW, [*_SMALL, *_REAL, *_OTHERS[:2], _MANY_CLASSES], SKLEARN, 3),
     _section("others-fit", "fit of other shapes", Measure.FIT, _OTHERS),
     _section("others-predict", "predict other shapes", Measure.BATCH, _OTHERS),
 ]

@@ -144,6 +144,13 @@ def test_unscaled_columns_take_few_steps_and_reach_the_optimum():
     assert model.n_iter_[0] < 20_000  # steps in pairs alone take millions
 
 
+@pytest.mark.parametrize("rows", [1000, 2000])
+def test_far_more_free_rows_than_columns_do_not_stall_the_fit(rows):
+    X, y = table(rows, 2, 10)
+    model = SVC(kernel="linear", max_iter=200_000).fit(X * 1000, y)
+    assert judge(model, X * 1000, y).violation < model.tol
+
+
 @pytest.mark.parametrize("classes", [0, 3])
 @pytest.mark.parametrize("rows", [90, 2200])
 def test_precomputed_and_callable_kernels_give_the_model_of_the_named_one(classes, rows):
@@ -159,9 +166,11 @@ def test_precomputed_and_callable_kernels_give_the_model_of_the_named_one(classe
         np.testing.assert_allclose(found, decide(named, X[:40]), atol=1e-6)
 
 
-def test_a_lopsided_kernel_is_fitted_by_its_symmetric_part():
-    values, y = np.random.default_rng(0).random((100, 100)), np.arange(100) % 2
-    model = SVC(kernel="precomputed", max_iter=100_000)  # as it stands, it would never end
+@pytest.mark.parametrize("cells", [np.s_[:], np.s_[1, 98], np.s_[99, 97], np.s_[66, 63]], ids=str)
+def test_a_lopsided_kernel_is_fitted_by_its_symmetric_part(cells):
+    values, y = np.eye(100), np.arange(100) % 2
+    values[cells] = np.random.default_rng(0).random((100, 100))[cells]
+    model = SVC(kernel="precomputed", max_iter=100_000)  # as it stands, it might never end
     np.testing.assert_array_equal(
         model.fit(values, y).dual_coef_, clone(model).fit((values + values.T) / 2, y).dual_coef_
     )
@@ -222,6 +231,11 @@ def test_class_weights_are_those_of_libsvm(class_weight):
     theirs = peer_of(ours).fit(X, y)
     np.testing.assert_allclose(ours.class_weight_, theirs.class_weight_)
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
+
+
+def test_a_wrong_class_weight_is_named_by_its_class():
+    with pytest.raises(InputError, match=r"class 'b' the weight -1\.0"):
+        SVC(class_weight={"b": -1}).fit([[0], [1], [2]], ["b", "a", "a"])
 
 
 @pytest.mark.parametrize("absent", [[0], [1, 3]])

@@ -51,6 +51,13 @@ def test_held_out_loss_is_that_of_libsvm(classes):
     np.testing.assert_array_equal(ours.dual_coef_, SVC().fit(X[:600], y[:600]).dual_coef_)
 
 
+def test_class_weights_leave_a_rare_class_rare():
+    X, y = make_classification(2600, n_informative=10, weights=[0.9], random_state=0)
+    model = SVC(probability=True, class_weight="balanced", random_state=0).fit(X[:600], y[:600])
+    assert model.predict_proba(X[600:])[:, 1].mean() == pytest.approx(y.mean(), abs=0.04)
+    assert_agree(model, X)
+
+
 @pytest.mark.parametrize("rows", [200, 2200])
 def test_the_sigmoid_is_the_best_for_the_held_out_decisions(rows):
     X, y = make_classification(rows, 5, flip_y=0.2, random_state=0)
@@ -99,6 +106,8 @@ def test_the_seed_and_not_the_threads_decide_the_probabilities():
 
 
 def test_probabilities_must_be_asked_for_before_the_fit():
+    with pytest.raises(NotFittedError):
+        _ = SVC(probability=True).probA_
     model = SVC().fit([[0], [1]], [0, 1])
     assert not hasattr(model, "predict_proba")
     with pytest.raises(NotFittedError, match="probability=False"):

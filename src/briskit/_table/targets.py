@@ -177,4 +177,10 @@ def _stated_class_weights(rule: Any, labels: list[Any]) -> np.ndarray:
         raise InputError(
             f"The classes, {unweighted}, are not in class_weight, which names {quote(unknown.pop())} instead."
         )
-    return np.array([rule.get(label, 1.0) for label in labels], dtype=np.float64)
+    stated = np.array([rule.get(label, 1.0) for label in labels], dtype=np.float64)
+    for label, weight in zip(labels, stated, strict=True):
+        if not 0 <= weight < np.inf:
+            raise InputError(
+                f"class_weight gives class {quote(label)} the weight {weight}. Weights must be finite, not negative."
+            )
+    return stated

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from briskit._engines.svm.block import ROUNDING
 from briskit._engines.svm.curves import CURVE_NAMES, Curve
-from briskit._engines.svm.grams import Given, quickest_form
+from briskit._engines.svm.grams import Given, quickest_form, symmetric
 from briskit._engines.svm.machine import Finish, Machine, normals_of, origin_of, shifted, terms_of
 from briskit._engines.svm.pairs import Problems, Solution, prepared
 from briskit._engines.svm.smo import OUT_OF_STEPS
@@ -22,14 +22,7 @@ from briskit._parameters import BOOLEAN, CALLABLE, number, one_of, whole
 from briskit._table import Matrix, Schema
 from briskit._table.tables import is_sparse
 from briskit._table_estimator import are_positions, require, sparse_result
-from briskit.svm._support_rows import (
-    finite_floats,
-    rows_from_state,
-    rows_of,
-    rows_to_state,
-    symmetric,
-    variance_of_cells,
-)
+from briskit.svm._support_rows import finite_floats, rows_from_state, rows_of, rows_to_state, variance_of_cells
 
 _NEVER = 2**62
 _NOISE_WORTH_A_WARNING = 0.1  # as a share of the targets' size

@@ -8,27 +8,12 @@ from scipy import sparse
 from briskit._table import Matrix
 from briskit._table_estimator import are_positions, is_array, require
 
-_ROWS_COMPARED = 32
-_ROUNDING_OF_FLOAT32 = 1e-6
-
 
 def rows_of(matrix: Matrix, rows: np.ndarray) -> Matrix:
     """A copy in float64."""
     if isinstance(matrix, np.ndarray):
         return np.ascontiguousarray(matrix[rows], np.float64)
     return sparse.csr_array(matrix[rows], dtype=np.float64)
-
-
-def symmetric(values: np.ndarray) -> np.ndarray:
-    """Only the symmetric part of a kernel matrix is in the objective, and any other can send the solver in circles.
-
-    A few rows decide whether that takes a copy: looking at all would take longer than a fit.
-    """
-    values = np.ascontiguousarray(values, np.float64)
-    some = slice(None, None, len(values) // _ROWS_COMPARED + 1)
-    if np.abs(values[some] - values[:, some].T).max() <= _ROUNDING_OF_FLOAT32 * np.abs(values[some]).max():
-        return values
-    return np.add(values, values.T, order="C") / 2
 
 
 def variance_of_cells(points: Matrix, weights: np.ndarray | None) -> float:

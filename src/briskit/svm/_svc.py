@@ -143,7 +143,8 @@ class SVC(ClassifierMixin, KernelMachine):
         self._sigmoids = np.empty((2, 0))
         if self._wants_probabilities:
             shuffled = check_random_state(self.random_state).permutation(len(rows))
-            self._sigmoids = fit_sigmoids(problems, self._settings(), weights / weights.max(), shuffled)
+            counts = np.ones(len(rows)) if given_weights is None else given_weights[rows]  # no class weights
+            self._sigmoids = fit_sigmoids(problems, self._settings(), counts / counts.max(), shuffled)
         if len(classes) == 2:
             solution = solution._replace(coefficients=-solution.coefficients, intercepts=-solution.intercepts)
         self._keep(schema, matrix, rows, problems, solution)
@@ -182,10 +183,12 @@ class SVC(ClassifierMixin, KernelMachine):
 
     @property
     def probA_(self) -> np.ndarray:
+        self._refuse_unfitted()
         return self._sigmoids[0]
 
     @property
     def probB_(self) -> np.ndarray:
+        self._refuse_unfitted()
         return self._sigmoids[1]
 
     @property

@@ -28,6 +28,8 @@ _WORK_OF_CELL = 256  # of the cells by which `in_parallel` judges
 _VALUES_IN_CACHE = 1 << 17
 _MOST_PARTIAL_SUMS = 16
 _NO_OFFSET = np.zeros(1)
+_ROUNDING_OF_FLOAT32 = 1e-6
+_ROWS_OF_STRIP = 64
 
 
 class Given(NamedTuple):
@@ -44,6 +46,19 @@ def quickest_form(points: Any) -> Any:
     """Sparse rows that are a quarter full are little larger when dense, and several times quicker."""
     is_full = not isinstance(points, np.ndarray) and 4 * points.nnz >= points.shape[0] * points.shape[1]
     return points.toarray() if is_full else points
+
+
+def symmetric(values: np.ndarray) -> np.ndarray:
+    """Only the symmetric part of a kernel matrix is in the objective, and any other can send the solver in circles."""
+    values, n_rows = np.ascontiguousarray(values, np.float64), len(values)
+    slack = _ROUNDING_OF_FLOAT32 * float(np.abs(values.diagonal()).max())
+
+    def work(part: slice) -> int:
+        return entry(_count_lopsided)(values, n_rows, part.start, part.stop, slack)
+
+    if any(in_pieces(work, n_rows, n_rows * COST_OF_LOOKUP, _ROWS_OF_STRIP, _ROWS_OF_STRIP)):
+        return np.add(values, values.T, order="C") / 2
+    return values
 
 
 def gram_of(similarity: Similarity, points: Any) -> "GivenGram | DenseGram | SparseGram":
@@ -209,3 +224,14 @@ def _pick_rows(
         row, out = tail(matrix, sources[at] * stride), tail(table, slots[at] * width)
         for place in range(size(columns)):
             out[place] = row[columns[place]]
+
+
+@kernel
+def _count_lopsided(matrix: Floats, n_rows: int, first: int, last: int, slack: float) -> int:
+    """Cells of a strip of rows, from the diagonal on, that differ from their mirror images."""
+    count, strip = 0, tail(matrix, first * n_rows)
+    for other in range(first, n_rows):
+        line, column = tail(matrix, other * n_rows + first), tail(strip, other)
+        for at in range(last - first):
+            count += abs(line[at] - column[at * n_rows]) > slack
+    return count

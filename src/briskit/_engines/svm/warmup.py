@@ -23,6 +23,7 @@ from briskit._runtime.structs import entry
 _KERNELS = (
     *(block.intercept_of, block.noise_of, block.score_rows, curves._bend, decomposition._solve, pairs._solve_in_turn),
     *(grams._fill, grams._pick_rows, probabilities._fit_later_pairs, probabilities._reconcile, votes._vote),
+    grams._count_lopsided,
     *(sums._sum_over_panels, sums.add_rows, sums.sum_along_rows, sums.sum_one_by_one, workspace._lay_out),
 )
 _ROUTINES = (
