@@ -151,6 +151,15 @@ def test_far_more_free_rows_than_columns_do_not_stall_the_fit(rows):
     assert judge(model, X * 1000, y).violation < model.tol
 
 
+def test_an_indefinite_kernel_on_unscaled_rows_does_not_stall_the_fit():
+    draw = np.random.default_rng(0)
+    X = draw.normal(30, 1, (100, 1))
+    y = X[:, 0] + draw.normal(0, 5, 100) > 30
+    weights = 10 ** draw.uniform(-4, 2, 100)
+    model = SVC(kernel="poly", gamma=50, coef0=-1, C=0.001, tol=0.1, max_iter=1_000_000).fit(X, y, weights)
+    assert judge(model, X, y, weights).violation < 2 * model.tol  # terms of 1e13 round in the judge as well
+
+
 @pytest.mark.parametrize("classes", [0, 3])
 @pytest.mark.parametrize("rows", [90, 2200])
 def test_precomputed_and_callable_kernels_give_the_model_of_the_named_one(classes, rows):

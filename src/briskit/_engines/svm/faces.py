@@ -102,8 +102,8 @@ def _factor(block: Block, count: int) -> None:
             for above in range(at):
                 cells = fused(load_panel(factor, above * stride + start), block.spare[above], cells)
             store(line, start, cells)
-        pivots[at] = line[at] if line[at] > 0 else 0.0  # a kernel that is not positive definite loses some rows
-        scale = 1 / line[at] if line[at] > 0 else 0.0
+        pivots[at] = abs(line[at])  # where a kernel is not positive definite; overstated curvature still descends
+        scale = 1 / pivots[at] if pivots[at] else 0.0
         for other in range(first, stride):
             line[other] = line[other] * scale if other > at else 0.0
 
