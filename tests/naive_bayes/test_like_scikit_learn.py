@@ -1,10 +1,12 @@
 """The four classes that scikit-learn also has."""
 
 import numpy as np
+import polars.selectors as cs
 import pytest
 import sklearn.naive_bayes
 from scipy import sparse, stats
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_digits, load_iris, load_wine
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.model_selection import cross_val_score
 
 import briskit
@@ -136,16 +138,42 @@ def test_smoothing_adds_a_share_of_each_columns_variance():
 
 @pytest.mark.parametrize("smoothing", [1e-9, 0])
 def test_a_column_that_is_constant_within_a_class_gives_finite_probabilities(smoothing):
-    X, y = np.array([[14.62], [14.62], [14.62], [14.0], [15.0]]), [0, 0, 0, 1, 1]
+    X, y = np.r_[[14.62] * 3, np.linspace(14, 15, 8)][:, None], [0] * 3 + [1] * 8
     model = GaussianNB(var_smoothing=smoothing).fit(X, y)
     assert model.var_[0, 0] == pytest.approx(X.var() / 100)
-    np.testing.assert_allclose(model.predict_proba([[14.62], [14.9]]), [[1, 0], [0, 1]], atol=0.05)
+    np.testing.assert_allclose(model.predict_proba([[14.62], [14.9]]), [[0.8, 0.2], [0, 1]], atol=0.05)
 
 
 def test_pixels_that_are_blank_in_one_class_do_not_rule_it_out():
     X, y = load_digits(return_X_y=True)
     ours, theirs = (cross_val_score(cls(), X, y).mean() for cls in (GaussianNB, sklearn.naive_bayes.GaussianNB))
     assert ours > theirs + 0.02
+
+
+def test_rare_indicators_do_not_swamp_the_other_columns_whatever_their_unit(data_dir):
+    table = briskit.read_table(data_dir / "adult.csv.gz")[:8000]
+    X, y = table[:, :-1].to_dummies(~cs.numeric()).to_numpy().astype(float), table[:, -1].to_numpy()
+    ours, theirs = (cls().fit(X[::2], y[::2]) for cls in (GaussianNB, sklearn.naive_bayes.GaussianNB))
+    for measure, lead in [(accuracy_score, -0.02), (balanced_accuracy_score, 0.1)]:
+        assert measure(y[1::2], ours.predict(X[1::2])) > measure(y[1::2], theirs.predict(X[1::2])) + lead
+    changed = (X - 0.3) * np.geomspace(1e8, 1e-8, X.shape[1])
+    found = GaussianNB().fit(changed[::2], y[::2]).predict_proba(changed)
+    np.testing.assert_allclose(found, ours.predict_proba(X), atol=1e-9)
+
+
+def test_no_deviation_is_below_a_sixth_of_the_step_of_a_coarse_column():
+    X, y = np.zeros((200, 1)), np.arange(200) // 100
+    X[99:150] = 3
+    expected = [[(3 / 6) ** 2], [X[100:].var()]]
+    np.testing.assert_allclose(GaussianNB().fit(X, y).var_, expected)
+    batches = GaussianNB().partial_fit(X[X[:, 0] > 0], y[X[:, 0] > 0], [0, 1])  # neither batch shows the step
+    np.testing.assert_allclose(batches.partial_fit(X[X[:, 0] == 0], y[X[:, 0] == 0]).var_, expected)
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine])
+def test_measurements_get_the_textbook_variances(load):
+    X, y = load(return_X_y=True)
+    np.testing.assert_allclose(GaussianNB().fit(X, y).var_, [X[y == code].var(axis=0) for code in range(3)], rtol=1e-6)
 
 
 def test_a_constant_column_has_no_say_whatever_it_holds_later():

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from briskit._engines.bayes.coarse import MOST_VALUES, coarse_values
 from briskit._engines.bayes.likelihoods import add_normals, log_shares, smoothed_normals
 from briskit._engines.bayes.summaries import Rows, Summary
 from briskit._engines.columns.moments import Moments, group_moments
@@ -31,6 +32,7 @@ class NormalBayes(NaiveBayes):
         "var_",
         "epsilon_",
         "_moments",
+        "_values",
     )
 
     priors: Any
@@ -40,10 +42,11 @@ class NormalBayes(NaiveBayes):
     var_: np.ndarray
     epsilon_: np.ndarray
     _moments: np.ndarray  # weights, means and variances before smoothing
+    _values: np.ndarray  # of each column that has at most eight
 
     def _estimate_normals(self, summary: Summary, schema: Schema, positions: Sequence[int]) -> dict[str, Any]:
-        assert summary.moments is not None
-        means, variances, added = smoothed_normals(summary.moments, self.var_smoothing)
+        assert summary.moments is not None and summary.values is not None
+        means, variances, added = smoothed_normals(summary.moments, summary.values, self.var_smoothing)
         is_lost = ~(variances < np.inf) | ((variances == 0) & (means != means[0]))
         if is_lost.any():
             name = schema.columns[positions[is_lost.any(axis=0).argmax()]].name
@@ -59,6 +62,7 @@ class NormalBayes(NaiveBayes):
             "var_": variances,
             "epsilon_": added,
             "_moments": np.array(summary.moments),
+            "_values": summary.values,
         }
 
     def _require_normals(self, n_columns: int) -> None:
@@ -66,6 +70,7 @@ class NormalBayes(NaiveBayes):
         self._require_by_class(self.theta_, n_columns)
         self._require_by_class(self.var_, n_columns)
         require(is_array(self.epsilon_, (n_columns,)) and is_array(self._moments, (3, *self.theta_.shape)))
+        require(is_array(self._values, (n_columns, MOST_VALUES)) and self._values.dtype == np.float64)
 
     def _log_priors(self) -> np.ndarray:
         return log_shares(self.class_prior_, 1)
@@ -87,6 +92,7 @@ class GaussianNB(NormalBayes, NumericBayes):
     classes_, class_count_, class_prior_ : ndarray of shape (n_classes,)
     theta_, var_ : ndarray of shape (n_classes, n_features)
         Means and smoothed variances. A class that is constant in a column gets a hundredth of the column's variance.
+        In a column of up to eight values, such as 0 and 1, no deviation is below a sixth of their least step.
         A column that is constant in all rows has variance 0, and is left out of the scores.
     epsilon_ : ndarray of shape (n_features,)
         What the smoothing added.
@@ -106,10 +112,10 @@ class GaussianNB(NormalBayes, NumericBayes):
         moments, is_finite = group_moments(matrix, rows.codes, rows.n_classes, rows.weights)
         if not is_finite:
             refuse_non_finite(matrix, schema, self._name)
-        return Summary(rows.class_weights(), moments)
+        return Summary(rows.class_weights(), moments, values=coarse_values(matrix, rows.weights))
 
     def _earlier_summary(self, schema: Schema) -> Summary:
-        return Summary(self.class_count_, Moments(*self._moments))
+        return Summary(self.class_count_, Moments(*self._moments), values=self._values)
 
     def _estimate(self, summary: Summary, schema: Schema) -> dict[str, Any]:
         return self._estimate_normals(summary, schema, range(schema.n_columns))

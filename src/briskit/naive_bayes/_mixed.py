@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
+from briskit._engines.bayes.coarse import coarse_values, no_values
 from briskit._engines.bayes.likelihoods import Levels, add_normals, smoothed_levels
 from briskit._engines.bayes.summaries import Rows, Summary, level_tallies
 from briskit._engines.columns.moments import Moments, group_moments
@@ -128,21 +129,22 @@ class MixedNB(NormalBayes):
 
     def _summarise(self, matrix: Matrix, rows: Rows, schema: Schema) -> Summary:
         is_categorical = _are_categorical(schema)
-        moments, _ = group_moments(_only(matrix, ~is_categorical), rows.codes, rows.n_classes, rows.weights)
+        numbers = _only(matrix, ~is_categorical)
+        moments, _ = group_moments(numbers, rows.codes, rows.n_classes, rows.weights)
         n_levels = np.array([len(levels) for levels in _levels_by_column(schema)], np.int64)
         tallies, _ = level_tallies(_only(matrix, is_categorical), rows, n_levels)
-        return Summary(rows.class_weights(), moments, tallies=tallies)
+        return Summary(rows.class_weights(), moments, tallies=tallies, values=coarse_values(numbers, rows.weights))
 
     def _earlier_summary(self, schema: Schema) -> Summary:
         was, now, n_classes = self.is_categorical_, _are_categorical(schema), len(self.classes_)
-        moments = np.zeros((3, n_classes, schema.n_columns))
-        moments[..., ~was] = self._moments
+        moments, values = np.zeros((3, n_classes, schema.n_columns)), no_values(schema.n_columns)
+        moments[..., ~was], values[~was] = self._moments, self._values
         tallies = dict(zip(np.flatnonzero(was), self.category_count_, strict=True))
         kept = [
             tallies[at] if at in tallies and tallies[at].any() else np.zeros((n_classes, 0))
             for at in np.flatnonzero(now)
         ]
-        return Summary(self.class_count_, Moments(*moments[..., ~now]), tallies=kept)
+        return Summary(self.class_count_, Moments(*moments[..., ~now]), tallies=kept, values=values[~now])
 
     def _estimate(self, summary: Summary, schema: Schema) -> dict[str, Any]:
         assert summary.tallies is not None

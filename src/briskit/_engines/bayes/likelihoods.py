@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from briskit._engines.bayes.coarse import least_steps
 from briskit._engines.bayes.summaries import level_starts
 from briskit._engines.columns.blocks import each_block
 from briskit._engines.columns.moments import Moments
@@ -21,20 +22,26 @@ from briskit._runtime.structs import Floats, Int64s, entry, size, tail
 # logarithm is zero, and where every class rules a row out, the one that does so least often wins.
 LEAST_LOG = float(np.log(np.finfo(np.float64).tiny))
 _SHARE_IF_CONSTANT = 0.01
+_DEVIATIONS_IN_STEP = 6  # as in Weka
 
 
-def smoothed_normals(moments: Moments, smoothing: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def smoothed_normals(
+    moments: Moments, values: np.ndarray, smoothing: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Means and variances by class and column, and what was added to each column's variances.
 
     That is a share of the column's own variance, so that its unit does not matter. A class with no value in a
     column takes the mean and variance of all classes. One with a single value takes a share of that variance, or any
-    other value would rule it out, whatever the rest of the row says.
+    other value would rule it out, whatever the rest of the row says. A rare indicator would do the same, so no
+    deviation is below a sixth of the least step between the `values` of a coarse column.
     """
     weight, mean, variance = moments.pooled()
     mean, variance = np.where(weight > 0, [mean, variance], 0)
     added, is_known = smoothing * variance, moments.weight > 0
     own = np.where(moments.variance == 0, _SHARE_IF_CONSTANT * variance, moments.variance)
-    return np.where(is_known, moments.mean, mean), np.where(is_known, own, variance) + added, added
+    with np.errstate(over="ignore"):
+        least = np.square(least_steps(values) / _DEVIATIONS_IN_STEP)
+    return np.where(is_known, moments.mean, mean), np.fmax(np.where(is_known, own, variance), least) + added, added
 
 
 def smoothed_levels(tallies: list[np.ndarray], alpha: float) -> list[np.ndarray]:

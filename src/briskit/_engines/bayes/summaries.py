@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskit._engines.bayes.coarse import united
 from briskit._engines.columns.blocks import add_up_blocks
 from briskit._engines.columns.entries import row_parts
 from briskit._engines.columns.moments import Moments
@@ -15,12 +16,13 @@ from briskit._runtime.structs import Floats, Int32s, Int64s, entry, size, tail
 
 
 class Summary(NamedTuple):
-    """Every array has a row for each class. A model fills the fields that it needs."""
+    """Every array but `values` has a row for each class. A model fills the fields that it needs."""
 
     class_weights: np.ndarray
     moments: Moments | None = None
     sums: np.ndarray | None = None
     tallies: list[np.ndarray] | None = None  # for each column, the weight of each level
+    values: np.ndarray | None = None  # of the coarse ones among the columns of `moments`
 
     def merged(self, other: "Summary") -> "Summary":
         """Both have the same classes and columns. Either may know more levels, after those of the other."""
@@ -29,6 +31,7 @@ class Summary(NamedTuple):
             self.moments and other.moments and self.moments.merged(other.moments),
             None if self.sums is None or other.sums is None else self.sums + other.sums,
             self.tallies and other.tallies and list(map(_added, self.tallies, other.tallies)),
+            None if self.values is None or other.values is None else united(self.values, other.values),
         )
 
 
