@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 from sklearn import decomposition as theirs
+from sklearn.datasets import load_iris
 from threadpoolctl import threadpool_limits
 
 import briskit
@@ -62,6 +63,12 @@ def test_a_large_sparse_table_has_no_variance_beyond_its_rank(shape):
     model = PCA(5, whiten=True).fit(X)
     np.testing.assert_allclose(model.transform(X).var(axis=0, ddof=1), [1, 1, 1, 0, 0], atol=1e-12)
     assert_orthonormal(model.components_)
+
+
+def test_a_share_that_is_only_just_reached_is_not_exceeded():
+    X = load_iris().data
+    shares = PCA().fit(X).explained_variance_ratio_.cumsum()[:-1]
+    assert [PCA(share).fit(X).n_components_ for share in shares] == [2, 3, 4]
 
 
 def test_a_share_of_a_large_sparse_table_takes_the_fewest_components():

@@ -3,11 +3,13 @@
 import numpy as np
 from scipy import special
 
+from briskit._engines.moments.spectrum import ROUNDING
+
 
 def enough_for(share: float, squares: np.ndarray, total: float | None = None) -> int:
-    """The fewest that explain more than `share` of `total`, which defaults to their sum; or else all."""
+    """The fewest that explain more than `share` of `total`, by default their sum, beyond rounding; or else all."""
     sums = squares.cumsum()
-    return min(int(sums.searchsorted(share * (total or sums[-1]), "right")) + 1, len(squares))
+    return min(int(sums.searchsorted((share + ROUNDING) * (total or sums[-1]), "right")) + 1, len(squares))
 
 
 def most_probable(n_rows: int, squares: np.ndarray) -> int:

@@ -1,6 +1,6 @@
 """Principal component analysis."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -14,6 +14,7 @@ from briskit._engines.moments.axes import Axes, leading_axes, principal_axes
 from briskit._engines.moments.centred import dense_rows
 from briskit._engines.moments.problem import same_bits_for
 from briskit._engines.moments.projection import project
+from briskit._engines.moments.spectrum import Count
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, number, one_of, whole
 from briskit._table import Matrix, Schema
@@ -149,7 +150,7 @@ class PCA(Transformer, TableEstimator):
     def _axes(self, matrix: Matrix) -> Axes:
         wanted: Any = self.n_components
         (n_rows, n_columns), side = matrix.shape, min(matrix.shape)
-        count: int | Callable[[np.ndarray], int]
+        count: Count
         if wanted is None:
             is_arpack = self.svd_solver == "arpack" or (self.svd_solver == "auto" and sparse.issparse(matrix))
             count = max(1, side - is_arpack)

@@ -10,7 +10,14 @@ from briskit._engines.moments.by_columns import ByColumns
 from briskit._engines.moments.by_rows import ByRows
 from briskit._engines.moments.centred import CentredDense, CentredSparse, moments_of
 from briskit._engines.moments.problem import LONGEST_SQUARE, Problem
-from briskit._engines.moments.spectrum import LEAST_TRUSTED, ROUNDING, completed, leading_eigenpairs, with_stable_signs
+from briskit._engines.moments.spectrum import (
+    LEAST_TRUSTED,
+    ROUNDING,
+    Count,
+    completed,
+    leading_eigenpairs,
+    with_stable_signs,
+)
 from briskit._errors import InputError
 
 _LEAST_SIDE_OF_DENSE, _LEAST_SIDE_OF_SPARSE = 1200, 500  # below these, crossing the shorter side beats iterating
@@ -26,7 +33,7 @@ class Axes(NamedTuple):
     rest: float  # along all others
 
 
-def principal_axes(matrix: Any, count: int | Callable[[np.ndarray], int], tolerance: float = 0) -> Axes:
+def principal_axes(matrix: Any, count: Count, tolerance: float = 0) -> Axes:
     """The first `count`, which may be a function of all the falling sums of squares."""
     n_rows, n_columns = matrix.shape
     if not callable(count) and (found := leading_axes(matrix, count, tolerance)):

@@ -1,6 +1,6 @@
 """Least squares on a tall table, through the cross-products of its columns."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -9,8 +9,9 @@ from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._engines.moments.centred import CentredDense, CentredSparse, centred
 from briskit._engines.moments.cross import cross_products
 from briskit._engines.moments.factor import Factor, factored
+from briskit._engines.moments.fortran import aside
 from briskit._engines.moments.problem import Problem
-from briskit._engines.moments.spectrum import LEAST_TRUSTED, NEARLY_ZERO, eigenpairs, eigenvalues
+from briskit._engines.moments.spectrum import LEAST_TRUSTED, NEARLY_ZERO, Count, eigenpairs, eigenvalues
 from briskit._engines.moments.triangular import cholesky, inverse_root, solved
 from briskit._runtime import serial_blas, threads
 
@@ -66,7 +67,7 @@ class ByColumns:
         squares, root = eigenvalues(self.products), self.factor.root
         values = np.sqrt(squares)
         if squares[len(root) - 1] <= LEAST_TRUSTED * squares[0]:
-            values[: len(root)] = np.linalg.svdvals(root)
+            values[: len(root)] = aside(partial(np.linalg.svdvals, root), root.shape)
         values[len(root) :] = 0
         return len(root), values
 
@@ -88,14 +89,12 @@ class ByColumns:
             total += np.square(table.part(rows).times(axes)).sum()
         return total <= NEARLY_ZERO**2 * squares.min(where=squares > 0, initial=np.inf)
 
-    def spectrum(
-        self, count: int | Callable[[np.ndarray], int], floor: float = 0
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def spectrum(self, count: Count, floor: float = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Falling sums of squares along the principal axes, the first `count` axes, and their products with targets.
 
         The sums are accurate, once `floor` is added to them, up to `count`, which may be a function of them.
         """
-        squares, axes = eigenpairs(self.products, None if callable(count) else count)
+        squares, axes = eigenpairs(self.products, count)
         n_axes = count(squares) if callable(count) else count
         n_trusted = int(np.count_nonzero(squares[:n_axes] + floor > LEAST_TRUSTED * squares[0]))
         if n_trusted == n_axes:
@@ -104,7 +103,7 @@ class ByColumns:
             squares[n_trusted:] = 0
             return squares, axes[:n_axes], axes[:n_axes] @ self._aims
         root, reached = self.reduced(0)
-        left, values, axes = np.linalg.svd(root)
+        left, values, axes = aside(partial(np.linalg.svd, root), root.shape)
         squares, aims = np.zeros(len(axes)), np.zeros(self._aims.shape)
         squares[: len(values)], aims[: len(values)] = values**2, values[:, None] * (left.T @ reached)
         n_axes = count(squares) if callable(count) else count

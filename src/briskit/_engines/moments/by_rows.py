@@ -1,7 +1,6 @@
 """Least squares on a wide table, through the products of its rows: the best coefficients are a sum of rows."""
 
-from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,10 @@ from scipy import sparse
 
 from briskit._engines.moments.centred import centred, dense_rows, moments_of
 from briskit._engines.moments.cross import column_means
+from briskit._engines.moments.fortran import aside
 from briskit._engines.moments.problem import Problem
 from briskit._engines.moments.rough import rough_products
-from briskit._engines.moments.spectrum import LEAST_TRUSTED, NEARLY_ZERO, ROUNDING, eigenpairs, eigenvalues
+from briskit._engines.moments.spectrum import LEAST_TRUSTED, NEARLY_ZERO, ROUNDING, Count, eigenpairs, eigenvalues
 from briskit._engines.moments.triangular import cholesky, inverse_root, solved
 
 _MOST_FACTORINGS = 8  # with more penalties than this, one set of eigenvectors is cheaper
@@ -123,9 +123,9 @@ class ByRows:
     def _whole_spectrum(self) -> RowSpectrum:
         return self.spectrum(len(self.roots))
 
-    def spectrum(self, count: int | Callable[[np.ndarray], int]) -> RowSpectrum:
+    def spectrum(self, count: Count) -> RowSpectrum:
         """Accurate up to `count`, which may be a function of the squares. That many vectors are given."""
-        squares, vectors = eigenpairs(self.products, None if callable(count) else count)
+        squares, vectors = eigenpairs(self.products, count)
         n_wanted = count(squares) if callable(count) else count
         n_trusted = int(np.count_nonzero(squares[:n_wanted] > LEAST_TRUSTED * squares[0]))
         if n_trusted == n_wanted:
@@ -136,7 +136,8 @@ class ByRows:
         if sparse.issparse(self.problem.matrix) and len(self.roots) * len(self.means) > _MOST_CELLS_MADE_DENSE:
             squares[squares <= ROUNDING * squares[0]] = 0
             return RowSpectrum(squares, vectors[:n_wanted], None)
-        axes, values, vectors = np.linalg.svd(self.reduced()[0].T, full_matrices=False)
+        columns = self.reduced()[0].T
+        axes, values, vectors = aside(partial(np.linalg.svd, columns, full_matrices=False), columns.shape)
         squares = np.square(values * (values > np.finfo(np.float64).eps * np.sqrt(len(axes)) * values[0]))
         squares[len(self.roots) - self.problem.has_intercept :] = 0
         n_wanted = count(squares) if callable(count) else count

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from briskit._engines.columns.numbers import in_parallel
-from briskit._engines.moments.tiles import fused, read, write
+from briskit._engines.moments.tiles import read, write
 from briskit._runtime.jit import kernel
 from briskit._runtime.lane_memory import load, store
-from briskit._runtime.lanes import WIDTH, float_lanes
+from briskit._runtime.lanes import WIDTH, float_lanes, fused
 from briskit._runtime.structs import Floats, Int32s, Int64s, aligned, entry, size, start_of, tail
 
 _ENTRIES_OF_PART, _MOST_PARTS = 1 << 16, 8

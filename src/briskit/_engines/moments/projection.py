@@ -8,10 +8,10 @@ from briskit._engines.columns.numbers import are_finite, in_parallel, row_ranges
 from briskit._engines.moments import entries
 from briskit._engines.moments.operands import Operand, across, offset_of
 from briskit._engines.moments.products import NotFiniteError, chained_product
-from briskit._engines.moments.tiles import fused, read, transpose, write
+from briskit._engines.moments.tiles import read, transpose, write
 from briskit._runtime.jit import kernel
 from briskit._runtime.lane_memory import load, store
-from briskit._runtime.lanes import WIDTH, bits, float_lanes
+from briskit._runtime.lanes import WIDTH, bits, float_lanes, fused
 from briskit._runtime.structs import Floats, entry, prefetch, size, start_of, tail
 
 _FEW_PRODUCTS = 40_000  # which a plain loop gets through before tiles are set up

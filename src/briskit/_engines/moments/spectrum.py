@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import eigh, lapack
 
 from briskit._engines.moments.triangular import cholesky, inverse_root
+from briskit._engines.moments.tridiagonal import Tridiagonal
 
 # An eigenvalue of a matrix of products is off by rounding of the largest. Below this share of it, half its digits are.
 LEAST_TRUSTED = 1e-8
@@ -14,15 +15,23 @@ NEARLY_ZERO = 1e-9  # of a column's length: what an eigenvector leaves of column
 _TOLERANCE = 1e-9  # of a residual, relative to its eigenvalue, which is then exact to the square of that
 _LEAST_RESIDUAL = 1e-14  # relative to the largest eigenvalue
 _BLOCK = 8
+_LEAST_SIZE_IN_STEPS = 400
+
+Count = int | Callable[[np.ndarray], int]  # of vectors. A function is given all the falling eigenvalues.
 
 
-def eigenpairs(matrix: np.ndarray, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Falling eigenvalues, and a vector in each row: all, or at least the first `count`."""
-    size = len(matrix)
+def eigenpairs(matrix: np.ndarray, wanted: Count | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Falling eigenvalues, and a vector in each row: all, or at least as many as are `wanted`."""
+    size, count = len(matrix), None if callable(wanted) else wanted
     if count and size >= 200 + 25 * count:
         found = leading_eigenpairs(lambda block: block @ matrix, size, count, most_vectors=size // 2)
         if found:
             return found
+    if size >= _LEAST_SIZE_IN_STEPS:
+        reduced = Tridiagonal(matrix)
+        values, vectors = reduced.pairs(count)
+        values = np.maximum(values, 0)
+        return values, reduced.turned_back(vectors[: wanted(values) if callable(wanted) else count])
     if count and size >= 50 + 6 * count:
         values, vectors = eigh(matrix.T, subset_by_index=(size - count, size - 1), check_finite=False)
     else:
@@ -32,7 +41,8 @@ def eigenpairs(matrix: np.ndarray, count: int | None = None) -> tuple[np.ndarray
 
 def eigenvalues(matrix: np.ndarray) -> np.ndarray:
     """Falling."""
-    return np.maximum(np.linalg.eigvalsh(matrix)[::-1], 0)
+    is_large = len(matrix) >= _LEAST_SIZE_IN_STEPS
+    return np.maximum(Tridiagonal(matrix).values() if is_large else np.linalg.eigvalsh(matrix)[::-1], 0)
 
 
 def leading_eigenpairs(

@@ -19,18 +19,6 @@ _DOUBLES, _SINGLES = vector_of(ir.DoubleType()), vector_of(ir.FloatType())
 _LANES = LanesType(types.float64)
 
 
-@primitive
-def fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """`a * b + c`, for floats or lanes, rounded exactly as a tile's steps are."""
-    kind = c if isinstance(c, LanesType) else types.float64
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        operands = [emit_cast(context, builder, *each, kind) for each in zip(args, sig.args, strict=True)]
-        return emit_intrinsic(builder, "fmuladd", operands[0].type, *operands)
-
-    return kind(a, b, c), emit
-
-
 def _first_lanes(builder: Any, count: Any) -> Any:
     return emit_mask(builder, builder.sub(builder.shl(_INT64(1), count), _INT64(1)))
 

@@ -1,22 +1,18 @@
 """Cholesky factors and their inverses. Hold BLAS to one thread first.
 
 A large matrix goes to LAPACK in fixed blocks, on the pool: that keeps the bits, and lets Ctrl-C in between them.
-SciPy's Python wrappers keep the GIL and copy a block, so those calls go to its Cython interface.
 """
 
-import ctypes
-from functools import cache, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
-from numba.extending import get_cython_function_address
 from scipy.linalg import lapack
 
+from briskit._engines.moments.fortran import call, succeeds
 from briskit._runtime import count_threads, run_tasks, serial_blas
 
 _BLOCK = 192
 _LEAST_SHARED = 600  # rows
-_LETTERS = {4: "s", 8: "d"}  # by the bytes of a float
 
 
 def cholesky(matrix: np.ndarray, overwrite: bool = False) -> np.ndarray | None:
@@ -27,11 +23,10 @@ def cholesky(matrix: np.ndarray, overwrite: bool = False) -> np.ndarray | None:
         return None if failed else lower
     lower = np.array(matrix.T, order="F", copy=None if overwrite else True)
     for start in range(0, len(lower), _BLOCK):
-        block, has_failed = slice(start, start + _BLOCK), ctypes.c_int()
+        block = slice(start, start + _BLOCK)
         done, corner = lower[block, :start], lower[block, block]
-        _call("blas", "syrk", b"L", b"N", len(corner), start, -1.0, done, 1.0, corner)
-        _call("lapack", "potrf", b"L", len(corner), corner, ctypes.byref(has_failed))
-        if has_failed:
+        call("blas", "syrk", b"L", b"N", len(corner), start, -1.0, done, 1.0, corner)
+        if not succeeds("potrf", b"L", len(corner), corner):
             return None
         lower[:start, block], corner[:] = 0, np.tril(corner)
         run_tasks(partial(_eliminate, lower, start), -(-(len(lower) - block.stop) // _BLOCK), count_threads())
@@ -43,10 +38,8 @@ def _eliminate(lower: np.ndarray, start: int, index: int, worker: int) -> None:
     block, rows = slice(start, start + _BLOCK), slice(start + (index + 1) * _BLOCK, start + (index + 2) * _BLOCK)
     part = lower[rows, block]
     with serial_blas():
-        _call(
-            "blas", "gemm", b"N", b"T", *part.shape, start, -1.0, lower[rows, :start], lower[block, :start], 1.0, part
-        )
-        _call("blas", "trsm", b"R", b"L", b"T", b"N", *part.shape, 1.0, lower[block, block], part)
+        call("blas", "gemm", b"N", b"T", *part.shape, start, -1.0, lower[rows, :start], lower[block, :start], 1.0, part)
+        call("blas", "trsm", b"R", b"L", b"T", b"N", *part.shape, 1.0, lower[block, block], part)
 
 
 def solved(lower: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -64,26 +57,7 @@ def inverse_root(lower: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         start = index * _BLOCK
         part = inverse[start:, start : start + _BLOCK]
         with serial_blas():
-            _call("blas", "trsm", b"L", b"L", b"N", b"N", *part.shape, 1.0, lower[start:, start:], part)
+            call("blas", "trsm", b"L", b"L", b"N", b"N", *part.shape, 1.0, lower[start:, start:], part)
             return np.vecdot(part.T, part.T)
 
     return inverse.T, np.concatenate(run_tasks(solve_columns, -(-len(lower) // _BLOCK), count_threads()))
-
-
-def _call(library: str, name: str, *arguments: Any) -> None:
-    """In Fortran's way. A block of a matrix that lies by columns stands for its address and leading dimension."""
-    item_bytes = next(each.itemsize for each in arguments if isinstance(each, np.ndarray))
-    passed: list[Any] = []
-    for each in arguments:
-        if isinstance(each, np.ndarray):
-            passed += [ctypes.c_void_p(each.ctypes.data), ctypes.byref(ctypes.c_int(each.strides[1] // item_bytes))]
-        elif isinstance(each, float):
-            passed.append(ctypes.byref(ctypes.c_double(each) if item_bytes == 8 else ctypes.c_float(each)))
-        else:
-            passed.append(ctypes.byref(ctypes.c_int(each)) if isinstance(each, int) else each)
-    _routine(library, _LETTERS[item_bytes] + name)(*passed)
-
-
-@cache
-def _routine(library: str, name: str) -> Any:
-    return ctypes.CFUNCTYPE(None)(get_cython_function_address(f"scipy.linalg.cython_{library}", name))
