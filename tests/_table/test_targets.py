@@ -107,3 +107,11 @@ def test_balancing_counts_weights_and_passes_over_a_weightless_class():
 def test_a_misspelled_class_is_refused():
     with pytest.raises(InputError, match="'Yes'"):
         class_weights_by_row({"Yes": 2}, *encode_labels(["yes", "no"], "Model"), None)
+
+
+@pytest.mark.parametrize("dtype", ["U5", ">U9", "S5"])
+def test_a_long_array_of_text_gives_the_classes_of_numpy(dtype):
+    labels = np.random.default_rng(0).choice(np.array(["spam", "ham", "hams", "other"], dtype), (20_000, 2))
+    classes, codes = encode_labels(labels, "Model")
+    np.testing.assert_array_equal(classes[1], np.unique(labels))
+    np.testing.assert_array_equal(classes[1][codes], labels)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from briskit._errors import InputError
-from briskit._table.cells import Cells, unique_with_codes
+from briskit._table.cells import Cells, Distinct, unique_with_codes
 from briskit._table.parsing import encode_cells
 from briskit._table.settling import settle_number
 from briskit._table.tables import as_array, as_frame, as_series, is_sparse
@@ -60,8 +60,8 @@ def _typed_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _object_classes(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-    values, codes = cells.distinct
-    used = np.flatnonzero(cells.distinct.counts()).tolist()
+    values, codes = distinct = _distinct_labels(cells)
+    used = np.flatnonzero(distinct.counts()).tolist()
     if gaps := [position for position in used if is_gap(values[position])]:
         raise _gap_error(int(np.isin(codes, gaps).argmax()), "NaN")
     try:
@@ -77,6 +77,16 @@ def _object_classes(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     if all(isinstance(label, int | float | np.number | np.bool_) for label in labels):
         return np.array(labels), indices[codes]
     return np.fromiter(labels, dtype=object, count=len(labels)), indices[codes]
+
+
+def _distinct_labels(cells: Cells) -> Distinct:
+    labels = cells.source
+    if not (cells.is_long and isinstance(labels, np.ndarray) and labels.dtype.kind in "US"):
+        return cells.distinct
+    from briskit._engines.columns.hashing import number_items  # reading a file does not need Numba
+
+    firsts, codes = number_items(labels)
+    return Distinct(labels[firsts].tolist(), codes)
 
 
 def _refuse_gaps(targets: np.ndarray) -> None:
