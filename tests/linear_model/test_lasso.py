@@ -281,3 +281,12 @@ def test_ctrl_c_ends_a_long_fit(model):
     X, y, _ = table((1500, 4000))
     Lasso(0.01).fit(X[:50], y[:50])
     assert_ctrl_c_ends(lambda: model.fit(X, y), after=0.4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rows", [2, 3, 5])
+def test_a_few_long_rows_converge_by_default(rows):
+    for seed in range(30):
+        draw = np.random.default_rng(seed)
+        X, y = draw.normal(size=(rows, 130)) + draw.normal(0, 3, (rows, 1)), draw.normal(0, 10, rows)
+        assert Lasso(0.1).fit(X, y).dual_gap_ <= 1e-4 * y.var()

@@ -111,6 +111,12 @@ def test_an_offset_far_beyond_the_spread_costs_no_digits():
     np.testing.assert_allclose(LinearRegression().fit(X + 1.7e9, y).coef_, LinearRegression().fit(X, y).coef_, 1e-12)
 
 
+def test_rows_without_weight_give_a_wide_table_singular_values_of_zero():
+    X, y, _ = regression(6, 9)
+    found, expected = (each().fit(X, y, np.arange(6) // 2) for each in (LinearRegression, theirs.LinearRegression))
+    np.testing.assert_allclose(found.singular_, expected.singular_, atol=1e-12)
+
+
 def test_repeated_rows_of_a_wide_table_are_averaged():
     X, y, _ = regression(12, 40)
     X[1] = X[0]
@@ -157,6 +163,8 @@ def test_a_large_sparse_table_is_fitted_as_well_as_by_scikit_learn(shape):
     "table", [regression(40_000, 40), regression(300, 700), words(9000, 1100)], ids=["tall", "wide", "sparse"]
 )
 def test_threads_change_no_bit(model, table):
+    if isinstance(model, RidgeCV) and sparse.issparse(table[0]):  # it decomposes a square of the columns
+        table = words(4000, 420)
     with briskit.threads(1), threadpool_limits(1):
         expected = model.fit(*table).coef_
     np.testing.assert_array_equal(model.fit(*table).coef_, expected)

@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn import linear_model as theirs
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GroupKFold, KFold
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut
 
 import briskit
 from briskit import InputError
@@ -172,6 +172,8 @@ def test_a_model_file_keeps_the_results_and_a_splitter_as_its_count(tmp_path):
         (RidgeCV([0, 1]), "above 0"),
         (RidgeCV(cv=3, store_cv_results=True), "store_cv_results"),
         (RidgeCV(), "cv=5"),
+        (RidgeCV(cv=[]), "no folds"),
+        (RidgeCV(cv=[([0], [10**6])]), "Fold 1 of cv does not fit"),
     ],
     ids=str,
 )
@@ -190,3 +192,10 @@ def test_products_in_float32_lead_to_the_answer_of_float64_or_give_way(scale, is
     found = Ridge(alpha).fit(problem.matrix, y, weights).coef_
     np.testing.assert_array_equal(found, exact if rough is None else rough)
     np.testing.assert_allclose(found * scale, exact * scale, rtol=0, atol=1e-10)
+
+
+def test_folds_in_any_form_are_saved_as_their_number(tmp_path):
+    X, y, _ = regression(12, 2)
+    for cv, count in [(LeaveOneOut(), 12), (KFold(3).split(X), 3)]:
+        briskit.save(RidgeCV(cv=cv, scoring="neg_mean_absolute_error").fit(X, y), tmp_path / "model.brisk")
+        assert briskit.load(tmp_path / "model.brisk").cv == count

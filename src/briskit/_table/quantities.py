@@ -108,6 +108,7 @@ def refuse_non_finite(matrix: Matrix, schema: Schema, owner: str, takes_gaps: bo
     if isinstance(matrix, Numbers):
         matrix = matrix.as_floats()
     is_dense = isinstance(matrix, np.ndarray)
+    matrix = matrix if is_dense else matrix.tocsr()
     cells = matrix if is_dense else matrix.data[:, None]
     if are_finite(cells):
         return

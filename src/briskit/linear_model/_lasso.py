@@ -12,9 +12,10 @@ from briskit._engines.lasso.routes import Regression
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, Choice, number
 from briskit._table import row_weights
+from briskit._table.quantities import faults_named
 from briskit._table_estimator import sparse_result
 from briskit.linear_model._base import LinearRegressor
-from briskit.linear_model._lasso_base import SOLVER_CHOICES, STEPS_OF_FIT, naming_faults, read_table, warn_if_short
+from briskit.linear_model._lasso_base import SOLVER_CHOICES, STEPS_OF_FIT, read_table, warn_if_short
 from briskit.linear_model._lasso_paths import enet_path
 
 
@@ -139,7 +140,7 @@ class ElasticNet(MultiOutputMixin, SparseRegressor):
         targets, is_table = self._read_targets(y, table.shape[0])
         weights = row_weights(sample_weight, len(targets))
         starts = self._starts(earlier if self.warm_start else None, (targets.shape[1], schema.n_columns))
-        with naming_faults(table, schema, self._name):
+        with faults_named(table, schema, self._name):
             regression = Regression(
                 table, targets, weights, centred=self.fit_intercept, positive=self.positive, is_path=False
             )

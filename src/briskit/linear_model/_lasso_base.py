@@ -1,19 +1,17 @@
 """What the lasso's estimators and paths share."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from briskit._engines.lasso.problem import Outcome
-from briskit._engines.moments.products import NotFiniteError
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, RANDOM_STATE, Choice, number, one_of, whole
 from briskit._table import Matrix, Schema
-from briskit._table.quantities import learn_in_place, read_compressed, refuse_non_finite
+from briskit._table.quantities import learn_in_place, read_compressed
 from briskit._table.schema import learn_names
 from briskit._table.tables import is_sparse
 
@@ -55,16 +53,6 @@ def read_table(X: Any, owner: str) -> tuple[Schema, Matrix]:
         return learn_in_place(X, owner)
     schema = learn_names(X, owner)
     return schema, read_compressed(X, schema, owner)
-
-
-@contextmanager
-def naming_faults(table: Matrix, schema: Schema, owner: str) -> Iterator[None]:
-    """The engine notices gaps and infinities in passing."""
-    try:
-        yield
-    except NotFiniteError:
-        refuse_non_finite(table.tocsr() if is_sparse(table) else table, schema, owner)
-        raise
 
 
 def alpha_grid(alphas: Any, eps: float, l1_ratio: float, least_empty_l1: float) -> np.ndarray:

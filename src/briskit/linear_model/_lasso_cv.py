@@ -1,6 +1,6 @@
 """The lasso and the elastic net, with the penalty chosen by cross-validation."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,12 +9,13 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from briskit._engines.columns.numbers import Numbers
-from briskit._engines.lasso.folds import CrossValidation, Fold
+from briskit._engines.lasso.folds import CrossValidation
 from briskit._engines.lasso.problem import Rule
-from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, N_JOBS, NONE, Choice, number, whole
+from briskit._parameters import BOOLEAN, N_JOBS, Choice, number
 from briskit._runtime import count_threads, threads
 from briskit._table import row_weights
+from briskit._table.quantities import faults_named
+from briskit.linear_model._folds import FOLDS, CrossValidated
 from briskit.linear_model._lasso import SparseRegressor
 from briskit.linear_model._lasso_base import (
     GRID_CHOICES,
@@ -22,25 +23,19 @@ from briskit.linear_model._lasso_base import (
     STEPS_OF_PATH,
     VERBOSE,
     alpha_grid,
-    naming_faults,
     numbers_in,
     read_table,
     warn_if_short,
 )
 from briskit.linear_model._lasso_paths import enet_path, lasso_path
 
-_SPLITS = Choice(
-    "a splitter or an iterable of (train, test) rows",
-    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
-)
 
-
-class PathSearch(SparseRegressor):
+class PathSearch(CrossValidated, SparseRegressor):
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
         **SOLVER_CHOICES,
         **GRID_CHOICES,
         "fit_intercept": (BOOLEAN,),
-        "cv": (whole(2), _SPLITS, NONE),
+        "cv": FOLDS,
         "verbose": VERBOSE,
         "n_jobs": N_JOBS,
     }
@@ -82,12 +77,10 @@ class PathSearch(SparseRegressor):
         self._start_fit()
         schema, table = read_table(X, self._name)
         target, weights = self._read_target(y, table.shape[0]), row_weights(sample_weight, table.shape[0])
-        splits = check_cv(self.cv).split(
-            X if isinstance(table, Numbers) else table, target, **self._for_splitter(sample_weight, params)
-        )
-        folds = _checked_folds(splits, len(target), weights)
+        for_splitter = self._for_splitter(sample_weight, params)
+        folds = list(self._folds(X if isinstance(table, Numbers) else table, target, weights, **for_splitter))
         l1_ratios = np.atleast_1d(getattr(self, "l1_ratio", 1)).astype(np.float64).tolist()
-        with threads(count_threads(self.n_jobs)), naming_faults(table, schema, self._name):
+        with threads(count_threads(self.n_jobs)), faults_named(table, schema, self._name):
             search = CrossValidation(table, target, weights, folds, centred=self.fit_intercept, positive=self.positive)
             least_empty_l1 = search.problem().least_empty_l1()
             grids = np.array([alpha_grid(self.alphas, self.eps, l1_ratio, least_empty_l1) for l1_ratio in l1_ratios])
@@ -109,19 +102,10 @@ class PathSearch(SparseRegressor):
             MetadataRouter(owner=self).add_self_request(self).add(splitter=check_cv(self.cv), method_mapping=to_split)
         )
 
-    def _parameters_to_save(self) -> dict[str, Any]:
-        """A splitter is code, and plays no part in predicting: its number of folds stands in for it."""
-        parameters = super()._parameters_to_save()
-        return parameters | ({"cv": max(2, getattr(self.cv, "n_splits", 5))} if hasattr(self.cv, "split") else {})
-
     def _for_splitter(self, sample_weight: Any, params: dict[str, Any]) -> dict[str, Any]:
         if get_config()["enable_metadata_routing"]:
             return process_routing(self, "fit", sample_weight=sample_weight, **params).splitter.split
-        if params:
-            raise InputError(
-                f"{self._name}.fit got {', '.join(params)}, which is only supported if enable_metadata_routing=True. "
-                "Call sklearn.set_config(enable_metadata_routing=True), or give the folds themselves as cv."
-            )
+        self._refuse_unrouted(params)
         return {}
 
 
@@ -226,22 +210,3 @@ class ElasticNetCV(PathSearch):
             random_state=random_state,
             selection=selection,
         )
-
-
-def _checked_folds(splits: Iterable[Any], n_rows: int, weights: np.ndarray | None) -> list[Fold]:
-    """Masks and negative positions become positions from 0 up, which the kernels trust."""
-    everything, folds = np.arange(n_rows), []
-    for count, split in enumerate(splits, start=1):
-        try:
-            train, test = (everything[rows if isinstance(rows, slice) else np.asarray(rows)] for rows in split)
-        except IndexError as error:
-            raise InputError(f"Fold {count} of cv does not fit the {n_rows} rows of X: {error}.") from None
-        if not all(len(rows) and (weights is None or weights[rows].any()) for rows in (train, test)):
-            raise InputError(
-                f"Fold {count} of cv has no training rows or no test rows with a sample_weight above zero. Use fewer "
-                "folds, or shuffle them."
-            )
-        folds.append((train, test))
-    if not folds:
-        raise InputError("cv gave no folds. A generator is used up by one fit, so pass a list or a splitter.")
-    return folds

@@ -11,6 +11,7 @@ from briskit._engines.lasso.routes import Regression
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, Choice, check_choices, number
 from briskit._table import numeric_targets, row_weights
+from briskit._table.quantities import faults_named
 from briskit._table.tables import is_sparse
 from briskit._table.targets import is_two_dimensional, refuse_other_length
 from briskit.linear_model._lasso_base import (
@@ -19,7 +20,6 @@ from briskit.linear_model._lasso_base import (
     STEPS_OF_PATH,
     VERBOSE,
     alpha_grid,
-    naming_faults,
     read_table,
     warn_if_short,
 )
@@ -110,7 +110,7 @@ def enet_path(
     refuse_other_length(n_rows, len(targets))
     weights = row_weights(options["sample_weight"], n_rows)
     rule = Rule(options["tol"], options["tol"] * STEPS_OF_PATH, options["max_iter"])
-    with naming_faults(table, schema, "the path"):
+    with faults_named(table, schema, "the path"):
         problem = Regression(table, targets, weights, centred=False, positive=positive, is_path=True).problem()
         grid = alpha_grid(options["alphas"], eps, l1_ratio, problem.least_empty_l1())
         if coef_init is not None:

@@ -138,7 +138,9 @@ class LinearRegression(Summarised, LeastSquares):
             slopes = coefficients(route, np.zeros(1), self.positive)
             self.rank_, self.singular_ = None, None
             if not (isinstance(route, ByIteration) or sparse.issparse(problem.matrix)):
-                self.rank_, self.singular_ = route.singular_values()
+                self.rank_, values = route.singular_values()
+                self.singular_ = np.zeros(min(problem.matrix.shape))  # rows without weight add zeros
+                self.singular_[: len(values)] = values
             is_cut = False
             if self.tol > _DEFAULT_TOL and self.rank_ and not (self.positive or isinstance(route, ByIteration)):
                 cut, _, rank, _ = linalg.lstsq(*route.reduced(0), cond=self.tol)

@@ -21,7 +21,7 @@ def _are_penalties(value: Any) -> bool:
     return alphas.dtype.kind in "iuf" and alphas.size > 0 and 0 <= alphas.min() <= alphas.max() < np.inf
 
 
-PENALTIES = (number("[0, inf)"), Choice("an array of such", _are_penalties))
+PENALTIES = (number("[0, inf)"), Choice("a list of such floats", _are_penalties))
 
 
 class Ridge(LeastSquares):

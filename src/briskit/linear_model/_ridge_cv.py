@@ -9,7 +9,6 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import check_scoring, get_scorer_names, r2_score
-from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from briskit._engines.columns.numbers import Numbers
@@ -17,20 +16,16 @@ from briskit._engines.moments.least_squares import Route, coefficients, direct_r
 from briskit._engines.moments.problem import LONGEST_SQUARE, Problem, same_bits_for
 from briskit._engines.moments.projection import project
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, CALLABLE, NONE, Choice, one_of, whole
+from briskit._parameters import BOOLEAN, CALLABLE, NONE, Choice, one_of
 from briskit._table import Schema
 from briskit._table.quantities import faults_named
 from briskit._table.tables import as_frame
+from briskit.linear_model._folds import FOLDS, CrossValidated
 from briskit.linear_model._least_squares import LeastSquares
 from briskit.linear_model._ridge import PENALTIES, Ridge
 
-_SPLITS = Choice(
-    "a splitter, or pairs of training and test rows",
-    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or hasattr(cv, "__iter__")),
-)
 
-
-class RidgeCV(LeastSquares):
+class RidgeCV(CrossValidated, LeastSquares):
     """`Ridge` with the best of several penalties.
 
     By default they are judged by leaving out each row in turn, which takes no refits (Allen, 1974).
@@ -67,10 +62,10 @@ class RidgeCV(LeastSquares):
     """
 
     _choices: ClassVar = {
-        "alphas": PENALTIES[::-1],
+        "alphas": PENALTIES,
         "fit_intercept": (BOOLEAN,),
         "scoring": (NONE, CALLABLE, Choice("a scorer's name", lambda name: name in get_scorer_names())),
-        "cv": (NONE, whole(2), _SPLITS),
+        "cv": FOLDS,
         "gcv_mode": (NONE, one_of("auto", "svd", "eigen")),
         "store_cv_results": (BOOLEAN,),
         "alpha_per_target": (BOOLEAN,),
@@ -123,7 +118,9 @@ class RidgeCV(LeastSquares):
                 route = direct_route(problem)
                 scores = self._left_out_scores(route, alphas, is_2d, for_scorer)
             else:
-                splits = check_cv(self.cv).split(X, y, **for_splitter)
+                splits = self._folds(
+                    X, problem.targets if is_2d else problem.targets[:, 0], problem.weights, **for_splitter
+                )
                 folds = [self._fold_scores(X, schema, problem, alphas, is_2d, for_scorer, *split) for split in splits]
                 route, scores = self._route(problem, alphas), np.mean(folds, axis=0)[None]
             best = np.fmax(scores, -np.inf).argmax(axis=1)  # NaN ranks last
@@ -183,15 +180,12 @@ class RidgeCV(LeastSquares):
         alphas: np.ndarray,
         is_2d: bool,
         for_scorer: dict[str, Any],
-        train: Any,
-        test: Any,
+        train: np.ndarray,
+        test: np.ndarray,
     ) -> list[float]:
         """The training rows are marked by their weights, not copied, and serve all penalties."""
         matrix, targets, weights, _ = problem
-        train, test = (np.arange(len(targets))[rows] for rows in (train, test))
         marks = np.bincount(train, minlength=len(targets)) * (1.0 if weights is None else weights)
-        if not marks.any():
-            raise InputError("A fold of cv has no training row with a weight above zero. Use other folds.")
         route = self._route(problem._replace(weights=marks), alphas)
         slopes = [coefficients(route, alpha, False) for alpha in alphas[:, None]]
         self._warn_if_short(route)
@@ -214,8 +208,7 @@ class RidgeCV(LeastSquares):
         if (weighing or params) and get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **weighing, **params)
             return routed.splitter.split, routed.scorer.score if self.scoring else weighing
-        if params:
-            raise InputError(f"{self._name}.fit takes {', '.join(params)} only with enable_metadata_routing=True.")
+        self._refuse_unrouted(params)
         if callable(self.scoring) and not {"sample_weight", "kwargs"} & signature(self.scoring).parameters.keys():
             return {}, {}
         return {}, weighing
@@ -233,11 +226,6 @@ class RidgeCV(LeastSquares):
             scorer = check_scoring(self, self.scoring)
             router.add(scorer=scorer, method_mapping=MethodMapping().add(caller="fit", callee="score"))
         return router
-
-    def _parameters_to_save(self) -> dict[str, Any]:
-        """A splitter is saved as its number of folds."""
-        parameters = super()._parameters_to_save()
-        return parameters | ({"cv": self.cv.n_splits} if hasattr(self.cv, "n_splits") else {})
 
     def _fitted_state(self) -> dict[str, Any]:
         return super()._fitted_state() | {"cv_results": getattr(self, "cv_results_", None)}

@@ -16,6 +16,7 @@ from briskit._runtime.structs import entry
 # Costs are counted in cells of a dense column that a sweep could get through in the same time.
 _COST_OF_PYTHON = 200_000  # for a shortcut
 _MOST_COST_OF_NEWTON = 4e9  # about half a second
+_COST_OF_QUICK_NEWTON = 2e6
 _MOST_SWEEPS_AT_ONCE = 120
 _HEAD_START = 0.7  # where one of Newton's steps was needed, another is likely to be
 
@@ -95,6 +96,10 @@ class Problem:
             if entry(sweep)(descent, n_sweeps):
                 return True
             self._spent += n_sweeps * self._sweep_cost
+            if descent.form != GRAM and 5 * descent.n_sweeps >= rule.most_sweeps:
+                self._spent = max(
+                    self._spent, _COST_OF_QUICK_NEWTON
+                )  # sweeps of few rows run out before they cost that
             support = descent.members[self.coef[descent.members] != 0]
             with suppress(np.linalg.LinAlgError), serial_blas(len(descent.members) > 32 or descent.form != GRAM):
                 if len(support) and self._newton_cost(support) <= min(self._spent, _MOST_COST_OF_NEWTON):
