@@ -12,6 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from briskit import preprocessing as steps
+from briskit.decomposition import PCA
+from briskit.discriminant_analysis import LinearDiscriminantAnalysis
 from briskit.feature_extraction import DictVectorizer
 from briskit.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from briskit.impute import MissingIndicator, SimpleImputer
@@ -45,6 +47,8 @@ CASES = {
     "smoothing": (NUMBERS, steps.BinMeanSmoother(200)),
     "clipping": (NUMBERS, steps.OutlierClipper()),
     "ratios": (NUMBERS, steps.RatioFeatures()),
+    "components": (NUMBERS, PCA()),
+    "discriminants": (NUMBERS, LinearDiscriminantAnalysis()),
     "imputing": (["gappy"], SimpleImputer(add_indicator=True)),
     "gaps": (["gappy"], MissingIndicator()),
     "one-hot": (["code"], steps.OneHotEncoder(handle_unknown="ignore")),

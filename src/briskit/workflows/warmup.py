@@ -27,10 +27,8 @@ def warm_up() -> Path:
         raise InputError(
             f"Cannot keep compiled kernels: {error}. Set BRISKIT_CACHE_DIR to a folder of your own."
         ) from None
-    steps = trees.compilations() + text.compilations() + columns.compilations() + boosting.compilations()
-    steps += distance.compilations() + svm.compilations()
-    steps += moments.compilations() + descent.compilations()
-    steps += bayes.compilations() + lasso.compilations()
+    engines = (trees, boosting, text, columns, distance, svm, moments, lasso, descent, bayes)
+    steps = [step for engine in engines for step in engine.compilations()]
     for done, step in enumerate(steps, start=1):
         step()
         report_progress("Compiling", done, len(steps))

@@ -1,6 +1,5 @@
 """Newton's step under an L1 penalty, where the Hessian is affordable: a lasso in its covariance form."""
 
-
 import numpy as np
 
 from briskit._engines.descent.objective import Point
