@@ -72,12 +72,15 @@ def test_the_coefficients_are_optimal(shape, l1_ratio):
     assert objective(usual, X, y) <= objective(exact, X, y) * (1 + 1e-4)
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_the_objective_is_no_worse_than_scikit_learns(shape):
+def test_the_objective_is_no_worse_than_scikit_learns(shape, fit_intercept):
     X, y = table(*SHAPES[shape])
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):  # its threads fight on small tables
-        peer = theirs.LogisticRegression().fit(X, y)
-    assert objective(LogisticRegression().fit(X, y), X, y) <= objective(peer, X, y) * (1 + 1e-9)
+        peer = theirs.LogisticRegression(fit_intercept=fit_intercept).fit(X, y)
+    model = LogisticRegression(fit_intercept=fit_intercept).fit(X, y)
+    assert model.intercept_.any() == fit_intercept
+    assert objective(model, X, y) <= objective(peer, X, y) * (1 + 1e-9)
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])

@@ -15,13 +15,13 @@ _BAND = 24
 
 
 class Diagonal:
-    """Each weight alone with its intercept, which is what centring and scaling the columns would do."""
+    """Each weight alone with its intercept, if any, which is what centring and scaling the columns would do."""
 
     def __init__(self, sums: Sums, rows: np.ndarray, l2: np.ndarray) -> None:
         self._last = last = sums.table.n_columns
         crosses, squares = sums.diagonal(rows)
         of_intercepts = squares[last] + l2[last]
-        self._means = crosses / np.where(of_intercepts > 0, of_intercepts, 1)
+        self._means = sums.has_intercept * crosses / np.where(of_intercepts > 0, of_intercepts, 1)
         self._means[last] = 0
         spreads = np.maximum(squares - self._means * crosses, DAMPING * squares)
         if len(rows) < last and l2[0, 0]:
