@@ -139,6 +139,13 @@ def test_stopping_rules():
         assert model.score(X, y) > 0.8
 
 
+def test_small_weights_do_not_end_a_fit_early():
+    settings = {"penalty": None, "random_state": 0}
+    plain = SGDRegressor(**settings).fit(X, Y)
+    light = SGDRegressor(eta0=0.01 * 1024, **settings).fit(X, Y, sample_weight=np.full(len(Y), 1 / 1024))
+    assert light.n_iter_ == plain.n_iter_ > 10
+
+
 def test_a_fit_starts_from_given_or_earlier_coefficients_and_leaves_them_alone():
     given, start = {"learning_rate": "constant", **IN_ORDER}, np.ones(11)
     ours, peer = (

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from briskit._engines.columns.entries import by_columns
 from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._engines.descent.objective import Objective, Point
 from briskit._engines.descent.steps import Step, Steps
@@ -40,7 +41,7 @@ class ColumnSteps(Steps):
         table = self._sums.table
         self._n_rows, self._n_sweeps = len(table.rows), 0
         if table.is_sparse:
-            matrix = (table.matrix if self._n_rows == table.n_rows else table.matrix[table.rows]).tocsc()
+            matrix = by_columns(table.matrix if self._n_rows == table.n_rows else table.matrix[table.rows])
             values = np.concatenate([matrix.data, np.ones(self._n_rows)], dtype=np.float32)
             rows = np.concatenate([matrix.indices, np.arange(self._n_rows)], dtype=np.int32, casting="same_kind")
             starts = np.append(matrix.indptr.astype(np.int64), len(values))

@@ -134,6 +134,7 @@ def descend(
     rows_of_call, has_settled = int(_CELLS_OF_CALL / (table.row_length + 50)) + 1, False
     parts = [rows[first : first + rows_of_call] for first in range(0, len(rows), rows_of_call)]
     counts_penalty = walk.schedule < _PA1
+    tol = recipe.tol if held_out else recipe.tol * table.total_weight(rows) / len(rows)  # the loss grows with weights
     for epoch in range(1, recipe.most_epochs + 1):
         if recipe.shuffles:
             shuffle_again(rows, seed + epoch)
@@ -150,7 +151,7 @@ def descend(
             watched = held_out[1](scores)
         if report:
             report(epoch, watched)
-        plateau.add(watched, recipe.tol)
+        plateau.add(watched, tol)
         if plateau.length >= recipe.patience:
             if has_settled := recipe.schedule != "adaptive" or walk.rate <= _LEAST_RATE:
                 break
