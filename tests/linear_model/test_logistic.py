@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import briskit
 from briskit import InputError
+from briskit.inspection import contributions
 from briskit.linear_model import LogisticRegression
 from tests.contracts.interrupting import assert_ctrl_c_ends, posix_only
 
@@ -112,6 +113,19 @@ def test_without_a_penalty_the_columns_units_and_origins_change_nothing(shape):
     moved[:, -2] = X[:, -2] * 10 + 1.7e9
     expected = LogisticRegression(C=np.inf).fit(X, y).predict_proba(X)
     np.testing.assert_allclose(LogisticRegression(C=np.inf).fit(moved, y).predict_proba(moved), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("shape", ["sparse", "sparse and narrow"])
+def test_a_timestamp_in_a_sparse_matrix_changes_only_the_intercept(shape, l1_ratio):
+    X, y = table(*SHAPES[shape])
+    seconds = y + np.random.default_rng(1).integers(0, 3, len(y))
+    gappy = 5.0 * (np.arange(len(y)) != 1)  # constant in a sample of the rows, but not in all
+    near, far = (sparse.hstack([X, np.c_[seconds + origin, gappy]], "csr") for origin in (0, 1.7e9))
+    expected = LogisticRegression(l1_ratio=l1_ratio, tol=1e-8).fit(near.toarray(), y).predict_proba(near)
+    model = LogisticRegression(l1_ratio=l1_ratio, tol=1e-8).fit(far, y)
+    np.testing.assert_allclose(model.predict_proba(far), expected, atol=1e-4)
+    np.testing.assert_allclose(contributions(model, far).values.mean(axis=0), 0, atol=1e-4)
 
 
 def test_a_wide_table_of_very_different_scales_converges():

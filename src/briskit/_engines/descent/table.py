@@ -38,7 +38,8 @@ class Table:
     """A float32 or float64 array of any layout, columns of one such type, or CSR. Rows of weight zero are never read.
 
     With `centred`, a column that lies far from zero for its spread is shifted by its `centre` as it is read. That
-    changes only the intercepts, and keeps the digits of a timestamp or a postcode.
+    changes only the intercepts, and keeps the digits of a timestamp or a postcode. A sparse `matrix` is shifted
+    beforehand, in a copy of its values, and only in columns without a zero.
     """
 
     def __init__(self, X: Any, weights: np.ndarray | None, n_threads: int, centred: bool = False) -> None:
@@ -47,8 +48,10 @@ class Table:
         self.rows = np.arange(self.n_rows) if weights is None else np.flatnonzero(weights)
         self.is_sparse = not isinstance(X, np.ndarray | Numbers)
         self.row_length = X.nnz / self.n_rows if self.is_sparse else self.n_columns
-        self.centre = self._find_centre() if centred and not self.is_sparse else None
-        self._fields = _sparse_fields(X) if self.is_sparse else _dense_fields(X, self.centre)
+        self.centre = self._find_centre() if centred else None
+        if self.is_sparse and self.centre is not None:
+            self.matrix = type(X)((X.data - self.centre[X.indices], X.indices, X.indptr), X.shape)
+        self._fields = _sparse_fields(self.matrix) if self.is_sparse else _dense_fields(X, self.centre)
 
     def cells(self, rows: np.ndarray, columns: np.ndarray | None = None) -> np.ndarray:
         """A copy of part of a dense table, not centred."""
@@ -161,18 +164,30 @@ class Table:
 
     def _find_centre(self) -> np.ndarray | None:
         """Any value of a column will do, and turns a constant one into exact zeros."""
-        some = self.cells(self.rows[:: len(self.rows) // 16 + 1])
+        rows = self.rows[:: len(self.rows) // 16 + 1]
+        columns = _full_columns(self.matrix, rows) if self.is_sparse else np.arange(self.n_columns)
+        if not len(columns):
+            return None
+        some = self.matrix[rows][:, columns].toarray() if self.is_sparse else self.cells(rows)
         with np.errstate(invalid="ignore", over="ignore"):
             is_far = 16 * np.abs(some - some[0]).max(axis=0) < np.abs(some[0])
+        if self.is_sparse and is_far.any():
+            is_far &= np.bincount(self.matrix.indices)[columns] == self.n_rows
         if not is_far.any():
             return None
         centre = np.zeros(padded(self.n_columns))
-        centre[: self.n_columns] = np.where(is_far, some[0], 0)
+        centre[columns] = np.where(is_far, some[0], 0)
         return centre
 
 
 def stride_of(n_channels: int) -> int:
     return 1 if n_channels == 1 else padded(n_channels)
+
+
+def _full_columns(X: Any, rows: np.ndarray) -> np.ndarray:
+    """Those of a CSR matrix with an entry in each of the `rows`."""
+    counts = np.bincount(np.concatenate([X.indices[X.indptr[row] : X.indptr[row + 1]] for row in rows]))
+    return np.flatnonzero(counts == len(rows))
 
 
 def _dense_fields(X: Any, centre: np.ndarray | None) -> dict[str, Any]:
