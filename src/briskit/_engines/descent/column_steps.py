@@ -6,8 +6,8 @@ After Yuan, Ho and Lin (2012). It needs no Hessian.
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from briskit._engines.columns.entries import by_columns
 from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._engines.descent.objective import Objective, Point
 from briskit._engines.descent.steps import Step, Steps
@@ -26,13 +26,24 @@ _SLOPE, _L1, _L2, _CURVATURE, _BEFORE, _NOW, _CROSS, _N_FACTS = range(8)
 
 
 class Columns(Struct):
-    """Each column is a run of `values`, with its `rows` unless it is dense. The intercept's comes last."""
+    """Each column is a run of `values`, with its `rows` unless it is dense. The intercept's number is the last."""
 
     values: Float32s  # they only shape the model, whose slopes are exact
     rows: Int32s
     starts: Int64s
+    ones: Float32s  # with `all_rows`, the intercept's column of a sparse table
+    all_rows: Int32s
     n_rows: int
     has_intercept: bool
+
+
+def _sparse_columns(X: Any) -> Columns:
+    """Narrowing the values first saves fresh memory, which can cost more than moving the entries."""
+    matrix, n_rows = sparse.csr_array((X.data.astype(np.float32), X.indices, X.indptr), X.shape).tocsc(), X.shape[0]
+    columns = Columns(values=matrix.data, rows=matrix.indices.astype(np.int32, copy=False), n_rows=n_rows)
+    columns.starts = matrix.indptr.astype(np.int64)
+    columns.ones, columns.all_rows = np.ones(n_rows, np.float32), np.arange(n_rows, dtype=np.int32)
+    return columns
 
 
 class ColumnSteps(Steps):
@@ -41,11 +52,7 @@ class ColumnSteps(Steps):
         table = self._sums.table
         self._n_rows, self._n_sweeps = len(table.rows), 0
         if table.is_sparse:
-            matrix = by_columns(table.matrix if self._n_rows == table.n_rows else table.matrix[table.rows])
-            values = np.concatenate([matrix.data, np.ones(self._n_rows)], dtype=np.float32)
-            rows = np.concatenate([matrix.indices, np.arange(self._n_rows)], dtype=np.int32, casting="same_kind")
-            starts = np.append(matrix.indptr.astype(np.int64), len(values))
-            self._columns = Columns(values=values, rows=rows, starts=starts, n_rows=self._n_rows)
+            self._columns = _sparse_columns(table.matrix if self._n_rows == table.n_rows else table.matrix[table.rows])
         else:
             starts = np.full(table.n_columns + 1, -1)
             self._columns = Columns(
@@ -126,7 +133,9 @@ class ColumnSteps(Steps):
 @inlined
 def _span_of(columns: Columns, column: int) -> tuple[Any, Any, int]:
     start = columns.starts[column]
-    if size(columns.rows):
+    if size(columns.ones):
+        if column == size(columns.starts) - 1:
+            return columns.ones, columns.all_rows, columns.n_rows
         return tail(columns.values, start), tail(columns.rows, start), columns.starts[column + 1] - start
     return tail(columns.values, start), columns.rows, round_up(columns.n_rows)
 
