@@ -10,6 +10,7 @@ those are ever compiled.
 
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, get_type_hints
@@ -98,7 +99,7 @@ class _Reference:
         if isinstance(self.kind, np.dtype):
             if value.dtype != self.kind or not value.flags.forc:
                 raise TypeError(f"{self.name} must be contiguous {self.kind}, not {value.dtype}")
-            struct._integers[self.word] = value.ctypes.data
+            struct._integers[self.word] = start_address(value)
             struct._integers[self.word + 1] = value.size
         elif self.kind == "routine":
             struct._integers[self.word] = 0 if value is None else _address_of(value, struct._numba_type_)
@@ -136,7 +137,7 @@ class Struct:
     def __init__(self, **fields: Any) -> None:
         memory = aligned(self._n_words, np.int64)  # whole cache lines, so that threads never share one
         self._integers, self._floats = memory.data, memory.view(np.float64).data
-        self.address = memory.ctypes.data
+        self.address = start_address(memory)
         for name, value in fields.items():
             if name not in self._numba_type_.fields:
                 raise TypeError(f"{type(self).__name__} has no field {name}")
@@ -160,11 +161,16 @@ def entry(kernel: Any) -> Callable[..., Any]:
     return kernel.compile(tuple(_type_of(hint) for name, hint in hints.items() if name != "return"))
 
 
+def start_address(array: Any) -> int:
+    """`array.ctypes.data`, which takes a microsecond: a small fit needs dozens."""
+    return addressof(c_char.from_buffer(array)) if array.flags.carray and array.size else array.ctypes.data
+
+
 def aligned(length: int, dtype: Any) -> np.ndarray:
     """Zeros that start on a cache line and have their last line to themselves."""
     n_bytes = length * np.dtype(dtype).itemsize
     memory = np.zeros(n_bytes + 128, np.uint8)
-    start = -memory.ctypes.data % 64
+    start = -start_address(memory) % 64
     return memory[start : start + n_bytes].view(dtype)
 
 
