@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from briskit._errors import InputError
 from briskit._table import Matrix, Schema, encode_labels, numeric_targets
 from briskit._table.quantities import learn_matrix, read_matrix, refuse_non_finite
-from briskit._table.targets import refuse_other_length, warn_of_a_column_vector
+from briskit._table.targets import is_two_dimensional, refuse_other_length, warn_of_a_column_vector
 from briskit._table_estimator import TableEstimator
 
 
@@ -42,6 +42,12 @@ class Learner(TableEstimator):
     def _read_target(self, y: Any, n_rows: int) -> np.ndarray:
         """A single output, as float64."""
         return self._only_output(y, numeric_targets(y, self._name), n_rows)
+
+    def _read_targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, bool]:
+        """Any number of outputs as (rows, outputs), and whether `y` had two dimensions."""
+        targets = numeric_targets(y, self._name)
+        refuse_other_length(n_rows, len(targets))
+        return targets, is_two_dimensional(y)
 
     def _only_output(self, y: Any, outputs: np.ndarray, n_rows: int) -> np.ndarray:
         refuse_other_length(n_rows, len(outputs))

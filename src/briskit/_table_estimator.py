@@ -33,14 +33,20 @@ class TableEstimator(Estimator):
         return self._schema
 
     def _fitted_state(self) -> dict[str, Any]:
-        return {"schema": self._schema.to_state()} | {name.strip("_"): getattr(self, name) for name in self._saved}
+        return {"schema": self._schema.to_state()} | self._saved_attributes()
+
+    def _saved_attributes(self) -> dict[str, Any]:
+        return {name.strip("_"): getattr(self, name) for name in self._saved}
 
     def _restore(self, state: dict[str, Any]) -> None:
         self._check_parameters(but=[name for name in self._callables_used_only_in_fit if getattr(self, name) is True])
         for name in self._saved:
             setattr(self, name, state[name.strip("_")])
-        self._adopt_schema(Schema.from_state(state["schema"]))
+        self._restore_columns(state)
         self._revive()
+
+    def _restore_columns(self, state: dict[str, Any]) -> None:
+        self._adopt_schema(Schema.from_state(state["schema"]))
 
     def _revive(self) -> None:
         """Check the `_saved` attributes that came from a file, and work out again what follows from them."""

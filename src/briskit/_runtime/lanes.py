@@ -9,8 +9,9 @@ from math import factorial
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
@@ -21,6 +22,11 @@ PANEL = 32  # float64 in a wider vector, for loops that would otherwise wait for
 STRIP = 256  # bytes in a wider vector: several registers, whose chains of work overlap
 
 _BIT, _INT32, _INT64, _DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
+
+
+def has_feature(name: str) -> bool:
+    """Of the processor that Numba compiles for, such as "avx2"."""
+    return f"+{name}" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 
 
 class LanesType(types.Type):
@@ -140,10 +146,10 @@ def emit_mask(builder: Any, word: Any, width: int = WIDTH) -> Any:
     return builder.bitcast(builder.trunc(word, ir.IntType(width)), vector_of(_BIT, width))
 
 
-def _permuted(context: Any, builder: Any, lanes: Any, order: Any) -> Any:
+def _permuted(builder: Any, lanes: Any, order: Any) -> Any:
     """`lanes[order]`, for integers. LLVM has no portable name for this, and does not always spot the instruction."""
-    feature, name = {32: ("+avx2", "avx2.permd"), 64: ("+avx512f", "avx512.permvar.di.512")}[lanes.type.element.width]
-    if feature in context.codegen().magic_tuple()[2].split(","):
+    feature, name = {32: ("avx2", "avx2.permd"), 64: ("avx512f", "avx512.permvar.di.512")}[lanes.type.element.width]
+    if has_feature(feature):
         kind = ir.FunctionType(lanes.type, [lanes.type, lanes.type])
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}"), [lanes, order])
     result = lanes
@@ -168,7 +174,7 @@ def partitioned(typing: Any, lanes: Any, mask: Any) -> Any:
             builder, builder.module.get_unique_name("orders"), cgutils.make_bytearray(orders)
         )
         entry = builder.gep(builder.bitcast(table, vector_of(ir.IntType(8)).as_pointer()), [args[1]])
-        return _permuted(context, builder, args[0], builder.zext(builder.load(entry, align=1), args[0].type))
+        return _permuted(builder, args[0], builder.zext(builder.load(entry, align=1), args[0].type))
 
     return lanes(lanes, types.int64), emit
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from numbers import Integral
@@ -39,6 +39,11 @@ def threads(n: int) -> Iterator[None]:
         yield
     finally:
         _cap.reset(token)
+
+
+def capped(n_jobs: int | None) -> AbstractContextManager[None]:
+    """`threads`, for an estimator's `n_jobs`."""
+    return threads(count_threads(n_jobs)) if n_jobs else nullcontext()
 
 
 def count_threads(n_jobs: int | None = None) -> int:

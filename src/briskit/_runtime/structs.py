@@ -168,8 +168,13 @@ def start_address(array: Any) -> int:
 
 def aligned(length: int, dtype: Any) -> np.ndarray:
     """Zeros that start on a cache line and have their last line to themselves."""
+    return on_cache_line(length, dtype, np.zeros)
+
+
+def on_cache_line(length: int, dtype: Any, allocate: Callable[..., np.ndarray] = np.empty) -> np.ndarray:
+    """`aligned`, without filling it."""
     n_bytes = length * np.dtype(dtype).itemsize
-    memory = np.zeros(n_bytes + 128, np.uint8)
+    memory = allocate(n_bytes + 128, np.uint8)
     start = -start_address(memory) % 64
     return memory[start : start + n_bytes].view(dtype)
 

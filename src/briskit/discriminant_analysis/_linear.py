@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from briskit._engines.boosting.links import probabilities
 from briskit._engines.moments.centred import dense_rows
 from briskit._engines.moments.classes import (
     Divide,
@@ -30,7 +31,7 @@ from briskit._table.quantities import faults_named, learn_in_place, read_in_plac
 from briskit._table.tables import dense_table, is_sparse
 from briskit._table_estimator import is_array, require
 from briskit._transformer import Transformer
-from briskit.linear_model._base import LinearClassifier, log_probabilities, probabilities
+from briskit.linear_model._base import LinearClassifier, log_probabilities
 
 _NEVER = -1e300  # the log of a prior of zero: scores stay finite
 _SHARES = Choice("an array of numbers", lambda priors: np.ndim(priors) == 1 and np.asarray(priors).dtype.kind in "iuf")

@@ -11,7 +11,6 @@ from briskit._engines.boosting.losses import Floats, Loss
 from briskit._engines.trees.recipe import Targets
 from briskit._errors import InputError
 from briskit._parameters import Choice
-from briskit._runtime.structs import entry
 from briskit._table import numeric_targets
 from briskit.ensemble._boosting import SOFTMAX, Boosting
 from briskit.tree._examples import Examples, Labelled, read_labels, refuse_other_than_counts
@@ -59,12 +58,8 @@ class BoostsClasses(ClassifierMixin, _Mixin):  # type: ignore[misc, valid-type]
     def _probabilities(self, raw: Floats) -> Floats:
         """`raw` is in C order, and is used up."""
         if self._link == SOFTMAX:
-            entry(links.softmax)(raw, self.n_classes_)
-            return raw
-        if self.n_classes_ == 1:
-            return np.ones_like(raw)
-        entry(links.logistic)(raw, _SCALES[self._link], pairs := np.empty((len(raw), 2)))
-        return pairs
+            return links.probabilities(raw)
+        return np.ones_like(raw) if self.n_classes_ == 1 else links.probabilities(raw, _SCALES[self._link])
 
     def _raw_of_answers(self, model: Any, X: Any) -> Floats:
         logs = np.log(np.clip(model.predict_proba(X), np.finfo(np.float64).eps, None))

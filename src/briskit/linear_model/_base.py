@@ -7,15 +7,12 @@ from scipy import sparse, special
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from briskit._engines.boosting.links import logistic, softmax
 from briskit._engines.moments.products import NotFiniteError
 from briskit._engines.moments.projection import project
 from briskit._errors import InputError
 from briskit._learner import NumericLearner
-from briskit._runtime.structs import entry
-from briskit._table import Matrix, Schema, numeric_targets
+from briskit._table import Matrix, Schema
 from briskit._table.quantities import read_in_place, refuse_non_finite
-from briskit._table.targets import is_two_dimensional, refuse_other_length
 from briskit._table_estimator import is_array, require, sparse_result
 
 
@@ -93,12 +90,6 @@ class LinearRegressor(RegressorMixin, LinearModel):
         scores = self._scores(X)
         return scores[:, 0] if np.ndim(self.coef_) == 1 else scores
 
-    def _read_targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, bool]:
-        """Any number of outputs as (rows, outputs), and whether `y` had two dimensions."""
-        targets = numeric_targets(y, self._name)
-        refuse_other_length(n_rows, len(targets))
-        return targets, is_two_dimensional(y)
-
 
 class LinearClassifier(ClassifierMixin, LinearModel):
     """`coef_` has a row for each class or, if there are two, one row for the second."""
@@ -161,16 +152,6 @@ class SparseCoefficients(LinearModel):
 
     def _fitted_state(self) -> dict[str, Any]:
         return super()._fitted_state() | ({"coef": self.coef_.toarray()} if sparse.issparse(self.coef_) else {})
-
-
-def probabilities(scores: np.ndarray) -> np.ndarray:
-    """From the log-odds that `_scores` gave, which it may overwrite."""
-    if scores.shape[1] > 1:
-        entry(softmax)(scores, scores.shape[1])
-        return scores
-    pairs = np.empty((len(scores), 2))
-    entry(logistic)(scores, 1.0, pairs)
-    return pairs
 
 
 def log_probabilities(scores: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from briskit._engines.boosting.links import probabilities
 from briskit._engines.descent.batches import METHODS, Plan, descend_in_batches
 from briskit._engines.descent.losses import Loss, softmax
 from briskit._engines.descent.newton import End
@@ -18,7 +19,7 @@ from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, number, one_of, who
 from briskit._table import Matrix, Schema, class_weights_by_row, row_weights
 from briskit._table.quantities import learn_in_place
 from briskit._table_estimator import is_array, require
-from briskit.linear_model._base import LinearClassifier, LinearModel, LinearRegressor, log_probabilities, probabilities
+from briskit.linear_model._base import LinearClassifier, LinearModel, LinearRegressor, log_probabilities
 from briskit.linear_model._descent import (
     CLASS_WEIGHT,
     diverged,

@@ -12,7 +12,7 @@ from briskit._engines.columns.numbers import Numbers
 from briskit._engines.lasso.folds import CrossValidation
 from briskit._engines.lasso.problem import Rule
 from briskit._parameters import BOOLEAN, N_JOBS, Choice, number
-from briskit._runtime import count_threads, threads
+from briskit._runtime import capped
 from briskit._table import row_weights
 from briskit._table.quantities import faults_named
 from briskit.linear_model._folds import FOLDS, CrossValidated
@@ -80,7 +80,7 @@ class PathSearch(CrossValidated, SparseRegressor):
         for_splitter = self._for_splitter(sample_weight, params)
         folds = list(self._folds(X if isinstance(table, Numbers) else table, target, weights, **for_splitter))
         l1_ratios = np.atleast_1d(getattr(self, "l1_ratio", 1)).astype(np.float64).tolist()
-        with threads(count_threads(self.n_jobs)), faults_named(table, schema, self._name):
+        with capped(self.n_jobs), faults_named(table, schema, self._name):
             search = CrossValidation(table, target, weights, folds, centred=self.fit_intercept, positive=self.positive)
             least_empty_l1 = search.problem().least_empty_l1()
             grids = np.array([alpha_grid(self.alphas, self.eps, l1_ratio, least_empty_l1) for l1_ratio in l1_ratios])

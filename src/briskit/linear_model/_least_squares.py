@@ -1,7 +1,6 @@
 """Ordinary least squares, and what it shares with ridge regression."""
 
 import warnings
-from contextlib import nullcontext
 from math import log, pi
 from typing import Any, ClassVar, Self
 
@@ -16,7 +15,7 @@ from briskit._engines.moments.by_iteration import ByIteration
 from briskit._engines.moments.least_squares import MOST_CROSSED, Route, coefficients, intercepts, route_for
 from briskit._engines.moments.problem import Problem, same_bits_for
 from briskit._parameters import BOOLEAN, N_JOBS, number
-from briskit._runtime import count_threads, threads
+from briskit._runtime import capped
 from briskit._table import Schema, row_weights
 from briskit._table.quantities import faults_named, learn_in_place
 from briskit.linear_model._base import LinearRegressor
@@ -130,7 +129,7 @@ class LinearRegression(Summarised, LeastSquares):
         """
         schema, problem, is_2d = self._read_problem(X, y, sample_weight)
         with (
-            threads(count_threads(self.n_jobs)) if self.n_jobs else nullcontext(),
+            capped(self.n_jobs),
             same_bits_for(problem.matrix, problem.targets.shape[1]),
             faults_named(problem.matrix, schema, self._name),
         ):

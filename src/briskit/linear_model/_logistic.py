@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
+from briskit._engines.boosting.links import probabilities
 from briskit._engines.descent.losses import Loss, logistic, softmax
 from briskit._engines.descent.newton import End, Fit, Rule, Watcher, minimise, rough_start
 from briskit._engines.descent.objective import Objective, Point
@@ -17,7 +18,7 @@ from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, N_JOBS, NONE, RANDOM_STATE, number, one_of, whole
 from briskit._table import Schema, class_weights_by_row, row_weights
 from briskit._table.quantities import learn_in_place
-from briskit.linear_model._base import LinearClassifier, SparseCoefficients, log_probabilities, probabilities
+from briskit.linear_model._base import LinearClassifier, SparseCoefficients, log_probabilities
 from briskit.linear_model._descent import (
     CLASS_WEIGHT,
     VERBOSE,

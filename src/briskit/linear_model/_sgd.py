@@ -6,11 +6,12 @@ import numpy as np
 from scipy import special
 from sklearn.utils.metaestimators import available_if
 
+from briskit._engines.boosting.links import probabilities
 from briskit._engines.descent.table import Table
 from briskit._errors import InputError
 from briskit._parameters import N_JOBS, one_of
 from briskit._table import class_weights_by_row, row_weights
-from briskit.linear_model._base import LinearClassifier, LinearRegressor, probabilities
+from briskit.linear_model._base import LinearClassifier, LinearRegressor
 from briskit.linear_model._descent import (
     CLASS_WEIGHT,
     against_the_rest,

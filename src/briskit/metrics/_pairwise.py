@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from briskit._runtime import count_threads, threads
+from briskit._runtime import capped
 from briskit.metrics._named import is_ours, usual_name
 from briskit.metrics._reading import without_repeated_names
 from briskit.metrics._space import Space
@@ -58,7 +58,7 @@ def pairwise_distances(
 
         return metrics.pairwise_distances(X, Y, name, n_jobs=n_jobs, ensure_all_finite=ensure_all_finite, **kwds)
     is_square = Y is None or Y is X
-    with threads(count_threads(n_jobs)):
+    with capped(n_jobs):
         space = Space.learn(without_repeated_names(X if is_square else Y), name, kwds, _OWNER, copy=False)
         queries = space.rows if is_square else space.read_any_names(X, _OWNER)
         is_short = name in _KEEP_FLOAT32 and queries.dtype == space.rows.dtype == np.float32

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -13,7 +12,7 @@ from briskit._engines.distance.index import Found
 from briskit._errors import InputError
 from briskit._learner import NumericLearner
 from briskit._parameters import CALLABLE, N_JOBS, NONE, Choice, instance_of, number, one_of, whole
-from briskit._runtime import count_threads, threads
+from briskit._runtime import capped
 from briskit._table import Matrix
 from briskit._table_estimator import sparse_result
 from briskit.metrics._named import NAMES, is_distance_metric
@@ -60,7 +59,7 @@ class Neighbors(MultiOutputMixin, NumericLearner):
             if options["w"] is None and options["p"] in _NAME_OF_POWER:
                 metric = _NAME_OF_POWER[options.pop("p")]
                 del options["w"]
-        with self._on_its_threads():
+        with capped(self.n_jobs):
             return Space.learn(X, metric, options, self._name, self.algorithm)
 
     def _adopt_space(self, space: Space) -> None:
@@ -68,9 +67,6 @@ class Neighbors(MultiOutputMixin, NumericLearner):
         self.effective_metric_ = space.metric if self.metric == "minkowski" else self.metric
         self.effective_metric_params_ = dict(space.options)
         self._adopt_schema(space.schema)
-
-    def _on_its_threads(self) -> AbstractContextManager[None]:
-        return threads(count_threads(self.n_jobs)) if self.n_jobs else nullcontext()
 
     def _queries(self, X: Any) -> Matrix | None:
         self._fitted_schema()
@@ -81,14 +77,10 @@ class Neighbors(MultiOutputMixin, NumericLearner):
         return sparse_result("csr", (values, rows, starts), (len(counts), self.n_samples_fit_))
 
     def _fitted_state(self) -> dict[str, Any]:
-        return {"space": self._space.to_state()} | {name.strip("_"): getattr(self, name) for name in self._saved}
+        return {"space": self._space.to_state()} | self._saved_attributes()
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        self._check_parameters()
-        for name in self._saved:
-            setattr(self, name, state[name.strip("_")])
+    def _restore_columns(self, state: dict[str, Any]) -> None:
         self._adopt_space(Space.from_state(state["space"], self.algorithm))
-        self._revive()
 
 
 def _check_mode(mode: str) -> None:
@@ -118,7 +110,7 @@ class ByCount(Neighbors):
         queries, k = self._queries(X), self.n_neighbors if n_neighbors is None else n_neighbors
         if not N_NEIGHBORS.allows(k):
             raise InputError(f"n_neighbors must be {N_NEIGHBORS.description}, not {k!r}.")
-        with self._on_its_threads():
+        with capped(self.n_jobs):
             distances, rows = self._space.nearest(queries, int(k))
         return (distances, rows) if return_distance else rows
 
@@ -169,7 +161,7 @@ class ByRadius(Neighbors):
         radii = radii_for(
             self.radius if radius is None else radius, self.n_samples_fit_ if queries is None else queries.shape[0]
         )
-        with self._on_its_threads():
+        with capped(self.n_jobs):
             return self._space.index_for(queries).within(queries, radii, use)
 
 

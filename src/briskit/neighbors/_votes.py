@@ -8,8 +8,8 @@ from sklearn.utils import Tags
 
 from briskit._errors import InputError
 from briskit._parameters import CALLABLE, NONE, one_of
-from briskit._table import encode_labels, numeric_targets
-from briskit._table.targets import is_two_dimensional, refuse_other_length, warn_of_a_column_vector
+from briskit._table import encode_labels
+from briskit._table.targets import refuse_other_length, warn_of_a_column_vector
 from briskit._table_estimator import is_array, require
 from briskit.neighbors._base import Neighbors
 
@@ -112,9 +112,9 @@ class Regressor(RegressorMixin, Neighbors):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Keep a copy of the rows of `X`, and their targets `y`, which may have a column for each output."""
-        space, targets = self._learn_space(X), numeric_targets(y, self._name)
-        refuse_other_length(space.n_rows, len(targets))
-        self._targets = targets if is_two_dimensional(y) else targets[:, 0]
+        space = self._learn_space(X)
+        targets, is_table = self._read_targets(y, space.n_rows)
+        self._targets = targets if is_table else targets[:, 0]
         self._adopt_space(space)
         return self
 

@@ -8,13 +8,14 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from briskit._engines.boosting.links import probabilities
 from briskit._engines.descent.losses import Loss, logistic, poisson, softmax
 from briskit._errors import InputError
 from briskit._parameters import one_of
 from briskit._table import encode_labels, numeric_targets
 from briskit._table.targets import is_two_dimensional, refuse_other_length, warn_of_a_column_vector
 from briskit._table_estimator import require
-from briskit.linear_model._base import log_probabilities, probabilities
+from briskit.linear_model._base import log_probabilities
 from briskit.linear_model._descent import r_squared, signs_of
 from briskit.neural_network._training import Perceptron, takes_batches
 

@@ -10,9 +10,7 @@ from briskit._engines.columns.numbers import row_ranges
 from briskit._engines.distance.kernel_sums import KernelSums
 from briskit._learner import NumericLearner
 from briskit._parameters import N_JOBS, number, one_of
-from briskit._runtime import count_threads, threads
-from briskit._table import numeric_targets
-from briskit._table.targets import is_two_dimensional, refuse_other_length
+from briskit._runtime import capped
 from briskit._table_estimator import is_array, require
 from briskit.metrics._space import Space
 
@@ -47,7 +45,7 @@ class _Network(NumericLearner):
 
     def _finish_fit(self, space: Space) -> Self:
         self._space = space
-        with threads(count_threads(self.n_jobs)):
+        with capped(self.n_jobs):
             self.bandwidth_ = self._best_bandwidth() if isinstance(self.bandwidth, str) else float(self.bandwidth)
         self._adopt_schema(space.schema)
         return self
@@ -95,7 +93,7 @@ class _Network(NumericLearner):
     def _answer(self, X: Any) -> np.ndarray:
         self._fitted_schema()
         queries = self._space.read(X, self._name)
-        with threads(count_threads(self.n_jobs)):
+        with capped(self.n_jobs):
             return self._outputs(KernelSums(self._space.index, *self._layers())(queries, self.bandwidth_))[:, 0]
 
     def _fitted_state(self) -> dict[str, Any]:
@@ -188,9 +186,9 @@ class GRNNRegressor(MultiOutputMixin, RegressorMixin, _Network):
     def fit(self, X: Any, y: Any) -> Self:
         """Keep a copy of the rows of `X` and of their targets `y`, of one or more columns, and settle the bandwidth."""
         self._start_fit()
-        space, targets = Space.learn(X, self.metric, {}, self._name), numeric_targets(y, self._name)
-        refuse_other_length(space.n_rows, len(targets))
-        self._targets = targets if is_two_dimensional(y) else targets[:, 0]
+        space = Space.learn(X, self.metric, {}, self._name)
+        targets, is_table = self._read_targets(y, space.n_rows)
+        self._targets = targets if is_table else targets[:, 0]
         return self._finish_fit(space)
 
     def predict(self, X: Any) -> np.ndarray:

@@ -2,9 +2,20 @@
 
 from math import exp
 
+import numpy as np
+
 from briskit._runtime.jit import kernel
 from briskit._runtime.lanes import larger, where
-from briskit._runtime.structs import Floats, size
+from briskit._runtime.structs import Floats, entry, size
+
+
+def probabilities(raw: np.ndarray, scale: float = 1.0) -> np.ndarray:
+    """From float64 in C order, which it may overwrite: a column for each class, or the log odds over `scale`."""
+    if raw.shape[1] > 1:
+        entry(softmax)(raw, raw.shape[1])
+        return raw
+    entry(logistic)(raw, scale, pairs := np.empty((len(raw), 2)))
+    return pairs
 
 
 @kernel

@@ -9,17 +9,15 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
-from numba.core.config import CPU_FEATURES
 
 from briskit._engines.descent.vectors import emit_first, emit_masked_load
 from briskit._runtime.jit import inlined, routine
-from briskit._runtime.lanes import WIDTH, LanesType, emit_cast, emit_intrinsic, smaller, vector_of
+from briskit._runtime.lanes import WIDTH, LanesType, emit_cast, emit_intrinsic, has_feature, smaller, vector_of
 from briskit._runtime.structs import Floats, Routine, Struct, address_in, call, primitive, size, tail
 
 # A block of the result stays in registers: six rows of as many vectors as there is room for.
 HEIGHT = 6
-_VECTORS = 4 if "+avx512f" in (get_host_cpu_features() if CPU_FEATURES is None else CPU_FEATURES) else 1
+_VECTORS = 4 if has_feature("avx512f") else 1
 _DEPTH = 288  # of the right matrix, so that what a column of blocks reads of it stays in cache
 _WORD, _LANES = ir.IntType(64), vector_of(ir.DoubleType())
 

@@ -21,7 +21,7 @@ from briskit._engines.distance.keeping import (
     worst_row,
 )
 from briskit._engines.distance.ordering import kd_order
-from briskit._engines.distance.panels import on_cache_line, pack, room_for
+from briskit._engines.distance.panels import pack, room_for
 from briskit._engines.distance.tiles import GROWING_STEPS, Formula
 from briskit._runtime.jit import kernel, routine
 from briskit._runtime.lane_memory import load_panel, store
@@ -37,7 +37,19 @@ from briskit._runtime.lanes import (
     smallest,
     where,
 )
-from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, call, entry, prefetch, size, start_of, tail
+from briskit._runtime.structs import (
+    Floats,
+    Int32s,
+    Int64s,
+    Struct,
+    call,
+    entry,
+    on_cache_line,
+    prefetch,
+    size,
+    start_of,
+    tail,
+)
 
 
 class Nodes(Struct):

@@ -7,7 +7,7 @@ import numpy as np
 from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.lanes import PANEL
-from briskit._runtime.structs import Float32s, Floats, Int32s, entry, size, start_address, tail
+from briskit._runtime.structs import Float32s, Floats, Int32s, entry, on_cache_line, size, tail
 
 _CELLS_FOR_THREADS = 1 << 20
 _NO_DOUBLES, _NO_SINGLES = np.empty(0), np.empty(0, np.float32)
@@ -57,14 +57,6 @@ def sample_of(rows: np.ndarray, most: int) -> np.ndarray:
 def middle_of(rows: np.ndarray) -> np.ndarray:
     """Each column's median cell."""
     return np.sort(rows, axis=0)[len(rows) // 2].copy()
-
-
-def on_cache_line(length: int, dtype: type[np.generic]) -> np.ndarray:
-    """Like `np.empty`, but no vector straddles two lines."""
-    step = np.dtype(dtype).itemsize
-    memory = np.empty(length + 64 // step, dtype)
-    start = -start_address(memory) % 64 // step
-    return memory[start : start + length]
 
 
 @kernel

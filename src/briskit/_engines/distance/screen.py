@@ -18,7 +18,7 @@ from numba import types
 from briskit._engines.columns.numbers import in_parallel, row_ranges
 from briskit._engines.distance.folds import scaled_square
 from briskit._engines.distance.keeping import NO_ROW, UNDEFINED, Search, limit_of, offer
-from briskit._engines.distance.panels import by_type, cell, middle_of, on_cache_line, sample_of
+from briskit._engines.distance.panels import by_type, cell, middle_of, sample_of
 from briskit._engines.distance.tiles import HAS_AVX512, Formula
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, load_of, store, take
@@ -40,7 +40,18 @@ from briskit._runtime.lanes import (
     vector_of,
     where,
 )
-from briskit._runtime.structs import Float32s, Floats, Int32s, Int64s, Struct, entry, primitive, size, tail
+from briskit._runtime.structs import (
+    Float32s,
+    Floats,
+    Int32s,
+    Int64s,
+    Struct,
+    entry,
+    on_cache_line,
+    primitive,
+    size,
+    tail,
+)
 
 GROUP = 6  # queries in a tile
 # Rows in a tile. Its sums fill 24 of the 32 registers of AVX-512, or 12 of the 16 of AVX2.

@@ -4,19 +4,17 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import config
-from numba.core.codegen import get_host_cpu_features
 
 from briskit._engines.distance import folds
 from briskit._engines.distance.folds import fold_of, named
 from briskit._engines.distance.keeping import Search, first_lanes, sift_run
-from briskit._engines.distance.panels import on_cache_line, pack
+from briskit._engines.distance.panels import pack
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load_panel, store, store_where
-from briskit._runtime.lanes import PANEL, panel_of
-from briskit._runtime.structs import Floats, call, entry, tail
+from briskit._runtime.lanes import PANEL, has_feature, panel_of
+from briskit._runtime.structs import Floats, call, entry, on_cache_line, tail
 
-HAS_AVX512 = "+avx512bw" in (config.CPU_FEATURES or get_host_cpu_features())
+HAS_AVX512 = has_feature("avx512bw")
 _CELLS_IN_CACHE = 4096
 _MOST_PANELS = 8
 MANY_COLUMNS = 128

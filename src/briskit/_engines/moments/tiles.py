@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from briskit._runtime.lanes import WIDTH, LanesType, emit_cast, emit_intrinsic, emit_mask, vector_of
+from briskit._runtime.lanes import WIDTH, LanesType, emit_cast, emit_intrinsic, emit_mask, has_feature, vector_of
 from briskit._runtime.structs import address_in, primitive
 
 TILE = WIDTH * WIDTH
@@ -120,7 +120,7 @@ def _adding(n_tiles: int) -> Any:
             (ours,), strips = firsts(args[0], strip_stride, 1, length), firsts(args[1], strip_stride, n_tiles, length)
             tiles = firsts(args[2], tile_stride, n_tiles, _INT64(TILE))
             # As many sums at once as the registers hold.
-            is_wide = "+avx512f" in context.codegen().magic_tuple()[2].split(",")
+            is_wide = has_feature("avx512f")
             height, width = (WIDTH, n_tiles) if is_wide else (WIDTH // 2, 1)
             for at, top in product(range(0, n_tiles, width), range(0, WIDTH, height)):
                 chosen = slice(at, at + width)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from briskit._engines.columns.numbers import in_parallel, row_ranges
-from briskit._engines.distance.panels import on_cache_line, pack
+from briskit._engines.distance.panels import pack
 from briskit._engines.distance.sparse import SparseRows
 from briskit._engines.distance.tiles import Formula
 from briskit._engines.svm.curves import Curve, Meter, measure, padded
@@ -17,7 +17,7 @@ from briskit._engines.svm.sums import SOURCES_IN_TILE, Terms, add_rows, sum_over
 from briskit._runtime.jit import kernel
 from briskit._runtime.lane_memory import load_panel, store
 from briskit._runtime.lanes import PANEL
-from briskit._runtime.structs import Floats, Int64s, entry, size, tail
+from briskit._runtime.structs import Floats, Int64s, entry, on_cache_line, size, tail
 
 Result = TypeVar("Result")
 

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from briskit._engines.distance.panels import on_cache_line
 from briskit._engines.svm.curves import Meter, measure, measure_unbent
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.lane_memory import load_panel, store
 from briskit._runtime.lanes import PANEL, fused, panel_of
-from briskit._runtime.structs import Floats, Int64s, call, entry, size, tail
+from briskit._runtime.structs import Floats, Int64s, call, entry, on_cache_line, size, tail
 
 SOURCES_IN_TILE = 64
 

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from briskit._engines.distance.panels import on_cache_line, transpose
+from briskit._engines.distance.panels import transpose
 from briskit._engines.svm import faces, smo
 from briskit._engines.svm.block import MOST_FREE, Block
 from briskit._engines.svm.curves import Curve, measure, padded
 from briskit._engines.svm.grams import Similarity
 from briskit._runtime.jit import kernel, routine
-from briskit._runtime.structs import Floats, Int32s, Int64s, entry, size, tail
+from briskit._runtime.structs import Floats, Int32s, Int64s, entry, on_cache_line, size, tail
 
 _N_VECTORS, _N_LISTS = 13, 4
 
