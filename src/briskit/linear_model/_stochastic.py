@@ -94,14 +94,9 @@ class StochasticModel(SparseCoefficients):
     ) -> np.ndarray:
         """A row for each channel, with the intercept last."""
         start = np.zeros((shape[0], shape[1] + 1))
-        given = (
-            (coef, intercept)
-            if earlier is None
-            else (earlier[0] if coef is None else coef, earlier[1] if intercept is None else intercept)
-        )
-        for name, values, room in zip(
-            ("coef_init", "intercept_init"), given, (start[:, :-1], start[:, -1]), strict=True
-        ):
+        if earlier is not None:
+            coef, intercept = earlier[0] if coef is None else coef, earlier[1] if intercept is None else intercept
+        for name, values, room in (("coef_init", coef, start[:, :-1]), ("intercept_init", intercept, start[:, -1])):
             if values is not None:
                 if (np.size(values) != room.size) if shape[0] == 1 else (np.shape(values) != room.shape):
                     raise InputError(
@@ -163,16 +158,10 @@ class StochasticModel(SparseCoefficients):
             own, line = table.reweighed(weights), Line(last[channel], start[channel])
             if not len(own.rows):
                 return Outcome(line, 1, True, 0.0, False)
-            check = (
-                None
-                if held_out is None
-                else (
-                    held_out,
-                    partial(
-                        self._held_out_loss, y[held_out], None if table.weights is None else table.weights[held_out]
-                    ),
-                )
-            )
+            check = None
+            if held_out is not None:
+                held_out_weights = None if table.weights is None else table.weights[held_out]
+                check = held_out, partial(self._held_out_loss, y[held_out], held_out_weights)
             outcome = descend(
                 own, y, recipe, line, t, seed + int(t), stop, check, _print_epoch if self.verbose else None
             )

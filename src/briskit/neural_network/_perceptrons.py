@@ -12,7 +12,7 @@ from briskit._engines.boosting.links import probabilities
 from briskit._engines.descent.losses import Loss, logistic, poisson, softmax
 from briskit._errors import InputError
 from briskit._parameters import one_of
-from briskit._table import encode_labels, numeric_targets
+from briskit._table import encode_labels
 from briskit._table.targets import is_two_dimensional, refuse_other_length, warn_of_a_column_vector
 from briskit._table_estimator import require
 from briskit.linear_model._base import log_probabilities
@@ -306,8 +306,7 @@ class MLPRegressor(RegressorMixin, Perceptron):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, is_partial: bool) -> Self:
         schema, matrix = self._begin(X, is_partial)
-        targets = numeric_targets(y, self._name)
-        refuse_other_length(matrix.shape[0], len(targets))
+        targets, _ = self._read_targets(y, matrix.shape[0])
         warn_of_a_column_vector(y, targets)
         if self.loss == "poisson" and targets.min() < 0:
             raise InputError(f"loss='poisson' needs counts or rates, but y holds {targets.min():g}.")

@@ -132,9 +132,9 @@ class Trainer:
         return [flat[start:end].reshape(given + 1, -1)[:, :made] for (start, end), (given, made) in shapes]
 
     def _transpose(self) -> None:
-        for block, (start, end) in list(zip(self._blocks(self._net.weights), pairwise(self._back_starts), strict=True))[
-            1:
-        ]:
+        """After weights were set from outside. The kernel transposes each band that it updates itself."""
+        later_blocks = self._blocks(self._net.weights)[1:]
+        for block, (start, end) in zip(later_blocks, pairwise(self._back_starts[1:]), strict=True):
             self._net.transposed[start:end].reshape(block.shape[1], -1)[:, : len(block) - 1] = block[:-1].T
 
     def _hand(self, crew: Any, number: int) -> Hand:

@@ -70,10 +70,8 @@ class Table:
 
     def split(self, share: float, seed: int, codes: np.ndarray | None = None) -> tuple["Table", np.ndarray]:
         """The table without some rows that are held out, and those rows."""
-        is_held_out, other = (
-            hold_out(len(self.rows), share, seed, None if codes is None else codes[self.rows]),
-            copy(self),
-        )
+        is_held_out = hold_out(len(self.rows), share, seed, None if codes is None else codes[self.rows])
+        other = copy(self)
         other.rows = self.rows[~is_held_out]
         return other, self.rows[is_held_out]
 
