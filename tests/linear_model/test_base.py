@@ -4,12 +4,12 @@ import pytest
 from scipy import sparse, special
 
 from briskit import InputError
+from briskit._engines.boosting.links import probabilities
 from briskit.linear_model._base import (
     LinearClassifier,
     LinearRegressor,
     SparseCoefficients,
     log_probabilities,
-    probabilities,
 )
 
 X = np.random.default_rng(0).normal(size=(40_000, 3))
