@@ -11,7 +11,7 @@ from briskit._engines.moments.products import NotFiniteError
 from briskit._engines.moments.projection import project
 from briskit._errors import InputError
 from briskit._learner import NumericLearner
-from briskit._table import Matrix, Schema
+from briskit._table import Schema
 from briskit._table.quantities import read_in_place, refuse_non_finite
 from briskit._table_estimator import is_array, require, sparse_result
 
@@ -57,9 +57,7 @@ class LinearModel(NumericLearner):
     def _scores(self, X: Any) -> np.ndarray:
         """(rows, outputs), in an array of its own."""
         schema = self._fitted_schema()
-        return self._scores_of(read_in_place(X, schema, self._name), schema)
-
-    def _scores_of(self, matrix: Matrix, schema: Schema) -> np.ndarray:
+        matrix = read_in_place(X, schema, self._name)
         try:
             return project(matrix, *self._coefficients(schema.n_columns))
         except NotFiniteError:

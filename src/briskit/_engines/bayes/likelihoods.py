@@ -83,9 +83,7 @@ def weighted_sums(matrix: Any, factors: np.ndarray, offsets: np.ndarray, thresho
         if threshold is not None or given.dtype != np.float64:
             values = np.empty(len(given))
             in_parallel(lambda part: convert(given[part], values[part]), row_ranges(len(given), 1), len(given))
-        parts = zip((matrix.indptr, matrix.indices, values), (np.int64, np.int32, np.float64), strict=True)
-        starts, columns, values = (np.ascontiguousarray(*part) for part in parts)
-        return times(Entries(starts, columns, values, matrix.shape[1]), factors, offsets)
+        return times(Entries.of(matrix, values), factors, offsets)
     if threshold is None and matrix.dtype in (np.float32, np.float64):
         return project(matrix, factors, offsets)
     sums = np.empty((len(matrix), len(factors)))

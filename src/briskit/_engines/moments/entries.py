@@ -25,11 +25,13 @@ class Entries(NamedTuple):
     n_columns: int
 
     @classmethod
-    def of(cls, matrix: Any) -> Self:
+    def of(cls, matrix: Any, values: np.ndarray | None = None) -> Self:
+        """`values` take the place of a CSR matrix's own."""
         if isinstance(matrix, cls):
             return matrix
         starts, columns = np.ascontiguousarray(matrix.indptr, np.int64), np.ascontiguousarray(matrix.indices, np.int32)
-        return cls(starts, columns, np.ascontiguousarray(matrix.data, np.float64), matrix.shape[1])
+        values = np.ascontiguousarray(matrix.data if values is None else values, np.float64)
+        return cls(starts, columns, values, matrix.shape[1])
 
     def part(self, rows: slice) -> Self:
         starts = self.starts[rows.start : rows.stop + 1]
