@@ -76,3 +76,13 @@ def _framed(X: np.ndarray, library: str) -> Any:
         return X
     columns = {f"x{at}": each.tolist() if X.dtype == object else each.copy() for at, each in enumerate(X.T)}
     return import_module(library).DataFrame(columns)
+
+
+def letter(rows: int, draw: np.random.Generator, path: Path, dtype: str = "float64") -> Data:
+    frame = import_module("polars").read_csv(path)[:rows]
+    return frame.drop("letter").to_numpy(order="c").astype(dtype), frame["letter"].rank("dense").to_numpy()
+
+
+def bundled(rows: int, draw: np.random.Generator, load: Callable[..., Data]) -> Data:
+    """A table that comes with scikit-learn."""
+    return load(return_X_y=True)

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris, make_classification
 
 from benchmarks.libraries import ROUTES, Library, UnfairRunError
-from benchmarks.samples import Data, Sample
+from benchmarks.samples import Data, Sample, bundled, letter
 from benchmarks.trial import Calls, Measure
 from benchmarks.workloads import FAISS, INTELEX, PYKDTREE, SCIPY, SKLEARN, Section, contest
 
@@ -42,18 +42,9 @@ def with_gaps(rows: int, draw: np.random.Generator, columns: int) -> Data:
     return np.where(draw.random(X.shape) < 0.05, np.nan, X), y
 
 
-def letter(rows: int, draw: np.random.Generator, path: Path, dtype: str = "float64") -> Data:
-    frame = import_module("polars").read_csv(path)[:rows]
-    return frame.drop("letter").to_numpy(order="c").astype(dtype), frame["letter"].rank("dense").to_numpy()
-
-
 def messages(rows: int, draw: np.random.Generator, path: Path) -> Data:
     texts = import_module("polars").read_csv(path)["text"][:rows].to_list()
     return import_module("sklearn.feature_extraction.text").TfidfVectorizer().fit_transform(texts), None
-
-
-def iris(rows: int, draw: np.random.Generator) -> Data:
-    return load_iris(return_X_y=True)
 
 
 def _parted(X: Any, share: float) -> tuple[Any, Any]:
@@ -199,7 +190,7 @@ def _searches(*samples: tuple[Sample, float]) -> list[Any]:
     ]
 
 
-_SMALLER, _IRIS = Sample("20kx30", 22_000, classes, (30,)), Sample("iris", 150, iris)
+_SMALLER, _IRIS = Sample("20kx30", 22_000, classes, (30,)), Sample("iris", 150, bundled, (load_iris,))
 _METRICS = [
     *(
         contest(metric, search, _SMALLER, [SKLEARN], share=1 / 11, metric=metric)

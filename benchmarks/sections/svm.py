@@ -1,8 +1,6 @@
 """SVC and SVR."""
 
-from importlib import import_module
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_iris, make_blobs, make_classification, make_friedman1
 
 from benchmarks.libraries import Library
-from benchmarks.samples import Data, Sample
+from benchmarks.samples import Data, Sample, bundled, letter
 from benchmarks.sections.linear import text_like
 from benchmarks.trial import Calls, Measure
 from benchmarks.workloads import INTELEX, SKLEARN, Section, Workload, contest
@@ -24,15 +22,6 @@ def generated(rows: int, draw: np.random.Generator, columns: int, classes: int) 
 
 def far_apart(rows: int, draw: np.random.Generator, columns: int) -> Data:
     return make_blobs(rows, columns, centers=2, random_state=0)
-
-
-def letter(rows: int, draw: np.random.Generator, path: Path) -> Data:
-    frame = import_module("polars").read_csv(path, n_rows=rows)
-    return frame.drop("letter").to_numpy(), frame["letter"].rank("dense").to_numpy()
-
-
-def bundled(rows: int, draw: np.random.Generator, load: Any) -> Data:
-    return load(return_X_y=True)
 
 
 def fit_and_predict(
