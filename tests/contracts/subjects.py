@@ -39,7 +39,6 @@ ESTIMATORS = [cls for cls in CLASSES if is_classifier(cls()) or is_regressor(cls
 WORKFLOWS = [cls for cls in ESTIMATORS if cls.__module__.startswith("briskit.workflows")]
 LEARNERS = [cls for cls in ESTIMATORS if cls not in WORKFLOWS]
 NUMERIC = [cls for cls in ESTIMATORS if issubclass(cls, NumericLearner)]  # by default, no categories and no gaps
-AS_THEY_ARE = [cls for cls in ESTIMATORS if cls not in NUMERIC]
 TREES = [cls for cls in LEARNERS if cls.__module__.startswith(("briskit.tree", "briskit.ensemble"))]
 WEIGHTED = [cls for cls in ESTIMATORS if has_fit_parameter(cls, "sample_weight")]
 

@@ -151,10 +151,8 @@ class ExactBoosting(Boosting):
         """Stop when the held-out loss is not better by `tol` than any of the `n_iter_no_change` before it."""
         curves, patience = self._curves, self.n_iter_no_change
         factor = 2 if self.loss in ("squared_error", "log_loss") and self.n_trees_per_iteration_ == 1 else 1
-        out_of_bag, held_out = (
-            curves["oob_scores_"][-1:],
-            [],
-        )  # a warm start may have other rows, so it is judged afresh
+        out_of_bag = curves["oob_scores_"][-1:]
+        held_out: list[float] = []  # a warm start may have other rows, so it is judged afresh
 
         def judge(losses: Losses) -> bool:
             out_of_bag.append(factor * losses.out_of_bag)
@@ -172,9 +170,8 @@ class ExactBoosting(Boosting):
             held_out.append(losses.held_out)
             if patience is None or len(held_out) <= patience:
                 return False
-            return factor * (max(held_out[-patience - 1 : -1]) - held_out[-1]) <= self._loss_tolerance(
-                curves["validation_loss_curve_"][0]
-            )
+            improvement = factor * (max(held_out[-patience - 1 : -1]) - held_out[-1])
+            return improvement <= self._loss_tolerance(curves["validation_loss_curve_"][0])
 
         return judge
 
