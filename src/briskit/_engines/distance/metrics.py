@@ -90,8 +90,8 @@ def _safe_unit(rows: Any, power: float, scales: np.ndarray | None) -> float:
     return 1.0 if abs(exponent * power) < _SAFE_EXPONENT else math.ldexp(1, min(max(exponent, -1000), 1000))
 
 
-def squared_euclidean(scales: np.ndarray | None = None) -> Metric:
-    return Metric(Formula(Fold.SQUARES if scales is None else Fold.SCALED_SQUARES, scales))
+def squared_euclidean() -> Metric:
+    return Metric(Formula(Fold.SQUARES))
 
 
 def cosine(rows: Any, centred: bool = False) -> Metric:
