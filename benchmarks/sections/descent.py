@@ -143,6 +143,8 @@ _NETWORKS = [
     _network(NARROW, (64, 64), "sgd", 5),
     _network(NARROW, (50,), "lbfgs", 20),
     _network(IMAGES, (256, 128), "adam", 3),
+    _network(linear.TALL_BINARY, (100,), "adam", 1),
+    _network(linear.WIDE_BINARY, (100,), "adam", 5),
     _network(FEW_TEXTS, (100,), "adam", 1),
 ]
 _SMALL = [

@@ -56,6 +56,7 @@ def _parted(X: Any, share: float) -> tuple[Any, Any]:
 def _options(metric: str, rows: Any, p: float | None) -> dict[str, Any]:
     """scikit-learn does not learn these."""
     if metric in ("seuclidean", "mahalanobis"):
+        rows = rows.astype(np.float64)
         return {"V": rows.var(axis=0, ddof=1)} if metric == "seuclidean" else {"VI": np.linalg.inv(np.cov(rows.T))}
     return {} if p is None else {"p": p}
 
@@ -64,7 +65,9 @@ def _share_exact(library: Library, found: np.ndarray, queries: Any, rows: Any, m
     """Of the first queries, those whose neighbours are at the K least float64 distances."""
     queries, found = queries[:CHECKED_QUERIES], found[:CHECKED_QUERIES]
     if metric == "nan_euclidean" or sparse.issparse(rows):
-        distances = import_module("sklearn.metrics").pairwise_distances(queries, rows, metric)
+        distances = import_module("sklearn.metrics").pairwise_distances(
+            queries.astype(float), rows.astype(float), metric
+        )
     else:
         distances = cdist(queries, rows, {"manhattan": "cityblock"}.get(metric, metric), **_options(metric, rows, p))
     least = np.sort(np.partition(distances, K, axis=1)[:, :K], axis=1)
@@ -222,6 +225,22 @@ _METRICS = [
         share=0.25,
         metric="cosine",
     ),
+    *(
+        contest(
+            label,
+            search,
+            Sample("5kx30-float32", 6000, classes, (30, "float32")),
+            [SKLEARN],
+            share=1 / 6,
+            metric=label.partition(",")[0],
+            p=p,
+        )
+        for label, p in (
+            *((name, None) for name in ("manhattan", "chebyshev", "seuclidean", "mahalanobis", "nan_euclidean")),
+            ("minkowski, p=3", 3),
+        )
+    ),
+    contest("chebyshev", search, _letter("float32"), [SKLEARN], share=0.25, metric="chebyshev"),
 ]
 _TREES = [
     contest(

@@ -22,7 +22,7 @@ from briskit._engines.trees.packing import pack_trees, unpack_trees
 from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.tree import Tree
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, CALLABLE, N_JOBS, NONE, Choice, number, whole
+from briskit._parameters import BOOLEAN, CALLABLE, N_JOBS, NONE, VERBOSE, Choice, number, whole
 from briskit._runtime import count_threads, progress_to
 from briskit._table import class_weights_by_row
 from briskit._table.targets import warn_of_a_column_vector
@@ -83,7 +83,7 @@ class Forest(TreeModel, _Size):
         "oob_score": (BOOLEAN, CALLABLE),
         "oob_importances": (BOOLEAN,),
         "n_jobs": N_JOBS,
-        "verbose": (whole(0), BOOLEAN),
+        "verbose": VERBOSE,
         "warm_start": (BOOLEAN,),
     }
 

@@ -20,7 +20,7 @@ from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.tree import Tree
 from briskit._errors import InputError
 from briskit._estimator import Estimator
-from briskit._parameters import BOOLEAN, N_JOBS, NONE, RANDOM_STATE, Choice, number, whole
+from briskit._parameters import BOOLEAN, N_JOBS, NONE, RANDOM_STATE, VERBOSE, Choice, number, whole
 from briskit._runtime import report_progress
 from briskit._table import Schema
 from briskit._table.targets import warn_of_a_column_vector
@@ -67,7 +67,7 @@ class Boosting(Estimator):
         "l2_regularization": (number("[0, inf)"),),
         "tol": (number("[0, inf)"),),
         "warm_start": (BOOLEAN,),
-        "verbose": (whole(0), BOOLEAN),
+        "verbose": VERBOSE,
         "random_state": RANDOM_STATE,
         "n_jobs": N_JOBS,
     }

@@ -14,12 +14,11 @@ from briskit._engines.descent.newton import End
 from briskit._engines.descent.table import Table
 from briskit._engines.moments.products import NotFiniteError
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, NONE, instance_of, one_of, whole
+from briskit._parameters import NONE, instance_of, one_of
 from briskit._runtime import count_threads
 from briskit._table import Matrix, Schema
 from briskit._table.quantities import refuse_non_finite
 
-VERBOSE = (whole(0), BOOLEAN)
 CLASS_WEIGHT = (instance_of("a dict", dict), one_of("balanced"), NONE)
 
 _CELLS_OF_ONE_THREAD = 1000  # so few that asking how many threads there are would show in the time

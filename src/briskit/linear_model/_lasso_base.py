@@ -31,7 +31,6 @@ def numbers_in(interval: str) -> Choice:
 
 
 GRAM_MATRIX = Choice("a matrix", lambda value: np.ndim(value) == 2)
-VERBOSE = (whole(0), BOOLEAN)
 SOLVER_CHOICES: Mapping[str, Sequence[Choice]] = {
     "precompute": (BOOLEAN, one_of("auto"), GRAM_MATRIX),
     "max_iter": (whole(1),),

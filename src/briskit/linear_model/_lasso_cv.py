@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from briskit._engines.columns.numbers import Numbers
 from briskit._engines.lasso.folds import CrossValidation
 from briskit._engines.lasso.problem import Rule
-from briskit._parameters import BOOLEAN, N_JOBS, Choice, number
+from briskit._parameters import BOOLEAN, N_JOBS, VERBOSE, Choice, number
 from briskit._runtime import capped
 from briskit._table import row_weights
 from briskit._table.quantities import faults_named
@@ -21,7 +21,6 @@ from briskit.linear_model._lasso_base import (
     GRID_CHOICES,
     SOLVER_CHOICES,
     STEPS_OF_PATH,
-    VERBOSE,
     alpha_grid,
     numbers_in,
     read_table,

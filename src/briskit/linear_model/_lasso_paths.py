@@ -9,7 +9,7 @@ from sklearn import linear_model
 from briskit._engines.lasso.problem import Rule
 from briskit._engines.lasso.routes import Regression
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, Choice, check_choices, number
+from briskit._parameters import BOOLEAN, VERBOSE, Choice, check_choices, number
 from briskit._table import numeric_targets, row_weights
 from briskit._table.quantities import faults_named
 from briskit._table.tables import is_sparse
@@ -18,7 +18,6 @@ from briskit.linear_model._lasso_base import (
     GRID_CHOICES,
     SOLVER_CHOICES,
     STEPS_OF_PATH,
-    VERBOSE,
     alpha_grid,
     read_table,
     warn_if_short,

@@ -15,13 +15,12 @@ from briskit._engines.descent.standard_errors import is_affordable, standard_err
 from briskit._engines.descent.sums import Sums
 from briskit._engines.descent.table import Table
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, N_JOBS, NONE, RANDOM_STATE, number, one_of, whole
+from briskit._parameters import BOOLEAN, N_JOBS, NONE, RANDOM_STATE, VERBOSE, number, one_of, whole
 from briskit._table import Schema, class_weights_by_row, row_weights
 from briskit._table.quantities import learn_in_place
 from briskit.linear_model._base import LinearClassifier, SparseCoefficients, log_probabilities
 from briskit.linear_model._descent import (
     CLASS_WEIGHT,
-    VERBOSE,
     naming_faults,
     refuse_one_class,
     signs_of,

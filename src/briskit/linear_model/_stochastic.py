@@ -14,13 +14,13 @@ from briskit._engines.descent.plateau import DivergenceError
 from briskit._engines.descent.stochastic import SCHEDULES, Line, Outcome, Recipe, descend
 from briskit._engines.descent.table import Table
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, number, one_of, whole
+from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, VERBOSE, number, one_of, whole
 from briskit._runtime import run_tasks
 from briskit._table import Matrix, Schema
 from briskit._table.quantities import learn_in_place, read_in_place
 from briskit._table_estimator import require
 from briskit.linear_model._base import SparseCoefficients
-from briskit.linear_model._descent import VERBOSE, diverged, naming_faults, seed_of
+from briskit.linear_model._descent import diverged, naming_faults, seed_of
 
 REGRESSION_LOSSES = ("squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive")
 _DIVERGED = 1e4  # times the loss of predicting zero
@@ -50,7 +50,7 @@ class StochasticModel(SparseCoefficients):
         "validation_fraction": (number("(0, 1)"),),
         "n_iter_no_change": (whole(1),),
         "warm_start": (BOOLEAN,),
-        "average": (whole(0), BOOLEAN),
+        "average": VERBOSE,
     }
     _progress: ClassVar = ("n_iter_", "t_", "_weight_seen")
     _passive_loss: ClassVar[str]  # the one that the passive-aggressive steps go with

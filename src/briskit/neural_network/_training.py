@@ -21,11 +21,11 @@ from briskit._engines.descent.plateau import Plateau
 from briskit._engines.descent.table import Table
 from briskit._errors import InputError
 from briskit._learner import NumericLearner
-from briskit._parameters import BOOLEAN, RANDOM_STATE, Choice, number, one_of, whole
+from briskit._parameters import BOOLEAN, RANDOM_STATE, VERBOSE, Choice, number, one_of, whole
 from briskit._table import Matrix, Schema, row_weights
 from briskit._table.quantities import learn_in_place, read_in_place, refuse_non_finite
 from briskit._table_estimator import is_array, require
-from briskit.linear_model._descent import VERBOSE, diverged, seed_of, threads_for
+from briskit.linear_model._descent import diverged, seed_of, threads_for
 
 _CURVES = ("loss_curve_", "best_loss_", "validation_scores_", "best_validation_score_")
 _LEAST_RATE, _DIVERGED = 1e-6, 1e12

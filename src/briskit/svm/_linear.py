@@ -9,13 +9,12 @@ from briskit._engines.descent.machines import Machine, Problem, solve_machines
 from briskit._engines.descent.newton import End
 from briskit._engines.descent.table import Table
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, RANDOM_STATE, number, one_of, whole
+from briskit._parameters import BOOLEAN, RANDOM_STATE, VERBOSE, number, one_of, whole
 from briskit._table import Schema, class_weights_by_row, row_weights
 from briskit._table.quantities import learn_in_place
 from briskit.linear_model._base import LinearClassifier, LinearModel, LinearRegressor, SparseCoefficients
 from briskit.linear_model._descent import (
     CLASS_WEIGHT,
-    VERBOSE,
     against_the_rest,
     naming_faults,
     refuse_one_class,
