@@ -50,7 +50,7 @@ class StochasticModel(SparseCoefficients):
         "validation_fraction": (number("(0, 1)"),),
         "n_iter_no_change": (whole(1),),
         "warm_start": (BOOLEAN,),
-        "average": VERBOSE,
+        "average": (whole(0), BOOLEAN),
     }
     _progress: ClassVar = ("n_iter_", "t_", "_weight_seen")
     _passive_loss: ClassVar[str]  # the one that the passive-aggressive steps go with
