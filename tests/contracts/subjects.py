@@ -1,5 +1,6 @@
 """Finds every estimator that briskit exports as its own, and makes small instances and tables to try them on."""
 
+import inspect
 import pkgutil
 from importlib import import_module
 
@@ -10,6 +11,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 import briskit
+from briskit import tree
 from briskit._learner import NumericLearner
 from briskit._transformer import Transformer
 
@@ -29,11 +31,31 @@ def _own_names():
     }
 
 
+def _tree_for(cls, **parameters):
+    kind = tree.DecisionTreeRegressor if cls.__name__.endswith("Regressor") else tree.DecisionTreeClassifier
+    return kind(random_state=0, **parameters)
+
+
+# What an argument without a default is given, by its name or by the class's and its own: a function of the class.
+REQUIRED = {
+    "estimator": _tree_for,
+    "estimators": lambda cls: [("deep", _tree_for(cls, max_depth=8)), ("shallow", _tree_for(cls, max_depth=4))],
+}
+
+
+def blank(cls, **parameters):
+    """An instance with its defaults, these `parameters`, and something for each argument that is required."""
+    for name, parameter in inspect.signature(cls).parameters.items():
+        if parameter.default is parameter.empty and name not in parameters:
+            parameters[name] = (REQUIRED.get(f"{cls.__name__}.{name}") or REQUIRED[name])(cls)
+    return cls(**parameters)
+
+
 MODULE_OF_NAME = _own_names()
 OWN = {name: getattr(module, name) for name, module in MODULE_OF_NAME.items()}
 CLASSES = [value for value in OWN.values() if isinstance(value, type) and issubclass(value, BaseEstimator)]
 TRANSFORMERS = [cls for cls in CLASSES if issubclass(cls, Transformer)]  # held to the contracts in test_transformers
-ESTIMATORS = [cls for cls in CLASSES if is_classifier(cls()) or is_regressor(cls())]
+ESTIMATORS = [cls for cls in CLASSES if is_classifier(blank(cls)) or is_regressor(blank(cls))]
 
 # A workflow fits many models in one `fit`, so it gets smaller tables and skips checks that repeat a fit many times.
 WORKFLOWS = [cls for cls in ESTIMATORS if cls.__module__.startswith("briskit.workflows")]
@@ -72,21 +94,21 @@ def namesake(cls):
 
 def quick(cls, **parameters):
     """A seeded instance that fits fast, with those of `parameters` that the class takes."""
-    known = cls().get_params()
+    known = blank(cls).get_params(deep=False)
     is_of_trees = cls.__module__.split(".")[1] in ("tree", "ensemble")
     chosen = QUICK | (QUICK_TREES if is_of_trees else QUICK_BY_NAME.get(cls.__name__, {})) | parameters
-    return cls(**{name: value for name, value in chosen.items() if name in known})
+    return blank(cls, **{name: value for name, value in chosen.items() if name in known})
 
 
 def target_for(cls, signal):
-    return np.digitize(signal, np.quantile(signal, [1 / 3, 2 / 3])) if is_classifier(cls()) else signal
+    return np.digitize(signal, np.quantile(signal, [1 / 3, 2 / 3])) if is_classifier(blank(cls)) else signal
 
 
 def numbers(cls, rows=120):
     draw = np.random.default_rng(0)
     X = draw.normal(size=(rows, 6))
     y = target_for(cls, X[:, 0] - X[:, 1] * X[:, 2] + draw.normal(0, 0.3, rows))
-    return (as_counts(X) if get_tags(cls()).input_tags.positive_only else X), y
+    return (as_counts(X) if get_tags(blank(cls)).input_tags.positive_only else X), y
 
 
 def as_counts(values):
@@ -110,7 +132,7 @@ def mixed(cls, rows=150):
     effect = np.array([6, 0, 9, 3])[town]
     if cls in NUMERIC:
         columns["town"] = effect.tolist()
-        if get_tags(cls()).input_tags.positive_only:
+        if get_tags(blank(cls)).input_tags.positive_only:
             columns["size"] = as_counts(size).tolist()
     else:
         for name in ("size", "town", "rooms"):

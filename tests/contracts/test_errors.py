@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from briskit import InputError
-from tests.contracts.subjects import ESTIMATORS, LEARNERS, NUMERIC, WEIGHTED, each, mixed, numbers, quick
+from tests.contracts.subjects import ESTIMATORS, LEARNERS, NUMERIC, WEIGHTED, blank, each, mixed, numbers, quick
 
 
 @pytest.fixture(scope="module", params=ESTIMATORS, ids=lambda cls: cls.__name__)
@@ -72,6 +72,6 @@ def test_impossible_weights_are_named(cls, weight):
 def test_a_senseless_value_of_any_parameter_is_refused_by_name(cls):
     X, y = numbers(cls)
     two_valued = (y > 0).astype(int)  # some parameters apply to two classes only
-    for name in cls().get_params():
+    for name in blank(cls).get_params(deep=False):
         with pytest.raises(ValueError, match=name):
             quick(cls, **{name: "senseless"}).fit(X, two_valued)

@@ -13,7 +13,18 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import briskit
-from tests.contracts.subjects import ESTIMATORS, LEARNERS, TREES, answers, assert_same, each, mixed, numbers, quick
+from tests.contracts.subjects import (
+    ESTIMATORS,
+    LEARNERS,
+    TREES,
+    answers,
+    assert_same,
+    blank,
+    each,
+    mixed,
+    numbers,
+    quick,
+)
 from tests.io.model_file.stand_ins import join_file, mutated, split_file
 
 
@@ -70,7 +81,7 @@ def test_rows_one_step_from_a_threshold_stay_on_their_side(cls, path):
     assert_same(answers(reload(model, path), X), answers(model, X))
 
 
-@each([cls for cls in LEARNERS if is_classifier(cls())])
+@each([cls for cls in LEARNERS if is_classifier(blank(cls))])
 @pytest.mark.parametrize(
     "labels",
     [
@@ -101,7 +112,7 @@ def test_a_pipeline_that_picks_columns_comes_back(cls, path):
     assert_same(answers(reload(model, path), frame), answers(model, frame))
 
 
-@each([cls for cls in ESTIMATORS if "oob_score" in cls().get_params()])
+@each([cls for cls in ESTIMATORS if "oob_score" in blank(cls).get_params()])
 def test_a_scoring_function_is_not_needed_to_predict(cls, path):
     model = quick(cls, bootstrap=True, n_estimators=30, oob_score=lambda y, predicted: 0.25).fit(*numbers(cls))
     loaded = reload(model, path)

@@ -21,6 +21,7 @@ from tests.contracts.subjects import (
     WORKFLOWS,
     answers,
     assert_same,
+    blank,
     each,
     namesake,
     numbers,
@@ -92,7 +93,7 @@ def test_pickle_and_joblib_keep_the_answers_and_a_clone_forgets_them(cls, tmp_pa
         answers(clone(model), X)
 
 
-@each([cls for cls in ESTIMATORS if "random_state" in cls().get_params()])
+@each([cls for cls in ESTIMATORS if "random_state" in blank(cls).get_params()])
 def test_works_at_the_end_of_a_searched_pipeline(cls):
     X, y = numbers(cls)
     grid = {f"{cls.__name__.lower()}__random_state": [1, 2]}

@@ -16,6 +16,7 @@ from tests.contracts.subjects import (
     NUMERIC,
     answers,
     assert_same,
+    blank,
     each,
     mixed,
     numbers,
@@ -38,7 +39,7 @@ FRAME_KINDS = {
     "polars categories": lambda columns: pl.DataFrame(columns).cast({pl.String: pl.Categorical}),
     "arrow": pa.table,
 }
-TAKE_SPARSE = [cls for cls in ESTIMATORS if get_tags(cls()).input_tags.sparse]
+TAKE_SPARSE = [cls for cls in ESTIMATORS if get_tags(blank(cls)).input_tags.sparse]
 
 
 @pytest.fixture(scope="module", params=ESTIMATORS, ids=lambda cls: cls.__name__)

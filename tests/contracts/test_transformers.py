@@ -21,11 +21,11 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import briskit
-from tests.contracts.subjects import TRANSFORMERS, each, namesake, quick
+from tests.contracts.subjects import TRANSFORMERS, blank, each, namesake, quick
 from tests.io.model_file.stand_ins import join_file, mutated, split_file
 
 WORDS = np.array(["red", "green", "blue", "salt", "pepper", "oil", "north", "south"])
-OF_TABLES = [cls for cls in TRANSFORMERS if get_tags(cls()).input_tags.two_d_array]
+OF_TABLES = [cls for cls in TRANSFORMERS if get_tags(blank(cls)).input_tags.two_d_array]
 # By class name: the checks of scikit-learn that it fails, each with a reason that a user would accept.
 EXPECTED_FAILURES = {}
 
@@ -35,7 +35,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def sample(cls, rows=120):
     """Input of the kind that the class's tags ask for, and labels."""
-    draw, takes = np.random.default_rng(0), get_tags(cls()).input_tags
+    draw, takes = np.random.default_rng(0), get_tags(blank(cls)).input_tags
     y = draw.integers(2, size=rows)
     if takes.dict:
         return [{"word": str(word), "size": draw.normal()} for word in draw.choice(WORDS, rows)], y
@@ -158,7 +158,7 @@ def test_input_is_never_changed(cls):
 @each(TRANSFORMERS)
 def test_threads_change_nothing(cls):
     X, y = sample(cls, 150_000 if cls in OF_TABLES else 5000)
-    if cls in OF_TABLES and not get_tags(cls()).input_tags.categorical:
+    if cls in OF_TABLES and not get_tags(blank(cls)).input_tags.categorical:
         X = X * np.random.default_rng(1).random(X.shape)  # fractions, whose sum depends on its order
     with briskit.threads(1):
         model = quick(cls)
@@ -184,7 +184,7 @@ def test_a_second_fit_forgets_the_first(cls):
 @each(TRANSFORMERS)
 def test_a_model_file_gives_back_the_output_the_names_and_the_attributes(cls, tmp_path):
     X, y = named(cls)
-    assert reload(quick(cls), tmp_path).get_params().keys() == cls().get_params().keys()
+    assert reload(quick(cls), tmp_path).get_params().keys() == blank(cls).get_params().keys()
     model = quick(cls).fit(X, y)
     loaded = reload(model, tmp_path)
     assert_same(loaded.transform(X), model.transform(X))

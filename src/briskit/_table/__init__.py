@@ -9,6 +9,7 @@ from briskit._table.column import Column, Kind
 from briskit._table.parsing import parse_columns
 from briskit._table.schema import Matrix, Schema, learn_schema
 from briskit._table.settling import settle_columns
+from briskit._table.subsets import take_columns, take_metadata, take_rows
 from briskit._table.tables import count_rows, result_frame
 from briskit._table.targets import class_weights_by_row, encode_labels, numeric_targets, row_weights
 
@@ -26,4 +27,7 @@ __all__ = [
     "result_frame",
     "row_weights",
     "settle_columns",
+    "take_columns",
+    "take_metadata",
+    "take_rows",
 ]

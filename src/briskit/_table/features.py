@@ -14,7 +14,8 @@ from briskit._table.column import Column, Kind
 from briskit._table.parsing import read_texts
 from briskit._table.schema import Schema
 from briskit._table.settling import warn_of_strays, with_new_strays
-from briskit._table.tables import Table, dense_table, take_rows
+from briskit._table.subsets import take_rows
+from briskit._table.tables import Table, dense_table
 
 if TYPE_CHECKING:
     import polars as pl

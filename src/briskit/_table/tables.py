@@ -147,7 +147,7 @@ class NarwhalsTable(Table):
         return self.source.to_numpy() if are_plain else None
 
 
-def _is_a(value: Any, module: str, name: str) -> bool:
+def is_a(value: Any, module: str, name: str) -> bool:
     """An isinstance test that imports nothing."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
@@ -156,9 +156,9 @@ def as_frame(X: Any) -> Table | None:
     """`X` as a table if it is a data frame."""
     if isinstance(X, np.ndarray | list | tuple):
         return None
-    if _is_a(X, "polars", "DataFrame"):
+    if is_a(X, "polars", "DataFrame"):
         return PolarsTable(X)
-    if _is_a(X, "pandas", "DataFrame"):
+    if is_a(X, "pandas", "DataFrame"):
         return PandasTable(X)
     try:
         frame = nw.from_native(X, pass_through=True)
@@ -177,16 +177,16 @@ def as_series(y: Any, name: str) -> Cells | None:
 
 
 def _series_cells(name: str, series: Any) -> Cells:
-    if _is_a(series, "pandas", "Series") and not _is_a(series.dtype, "pandas", "ArrowDtype"):
+    if is_a(series, "pandas", "Series") and not is_a(series.dtype, "pandas", "ArrowDtype"):
         return PandasCells(name, series)
-    if _is_a(series, "polars", "Series"):
+    if is_a(series, "polars", "Series"):
         return PolarsCells(name, series)
     return PolarsCells(name, nw.from_native(series, series_only=True).alias("").to_polars())
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
     """Anything array-like as an ndarray, in which masked cells are gaps and numbers beside text stay numbers."""
-    if _is_a(values, "numpy.ma", "MaskedArray") and values.mask.any():
+    if is_a(values, "numpy.ma", "MaskedArray") and values.mask.any():
         values = np.where(values.mask, np.nan if values.dtype.kind in "biuf" else None, values.data)
     try:
         array = np.asarray(values)
@@ -228,7 +228,7 @@ def refuse_other_than_2d(ndim: int) -> None:
 
 
 def is_sparse(X: Any) -> bool:
-    return _is_a(X, "scipy.sparse", "sparray") or _is_a(X, "scipy.sparse", "spmatrix")
+    return is_a(X, "scipy.sparse", "sparray") or is_a(X, "scipy.sparse", "spmatrix")
 
 
 def count_rows(X: Any) -> int:
@@ -236,13 +236,6 @@ def count_rows(X: Any) -> int:
     if getattr(X, "shape", None):
         return int(X.shape[0])
     return len(X) if hasattr(X, "__len__") else as_table(X).shape[0]
-
-
-def take_rows(table: Any, rows: np.ndarray) -> Any:
-    """Of an array or a frame. `rows` are positions in rising order."""
-    if len(rows) == table.shape[0]:
-        return table
-    return table[rows] if isinstance(table, np.ndarray) else nw.from_native(table)[rows].to_native()
 
 
 def result_frame(columns: dict[str, Any], like: Any) -> Any:

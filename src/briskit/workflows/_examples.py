@@ -12,7 +12,8 @@ from briskit._table import Column, Kind, row_weights, settle_columns
 from briskit._table.cells import Cells, PolarsCells
 from briskit._table.features import Features, Readout, choose_features
 from briskit._table.settling import settle_number
-from briskit._table.tables import PolarsTable, as_array, as_series, dense_table, take_rows
+from briskit._table.subsets import take_rows
+from briskit._table.tables import PolarsTable, as_array, as_series, dense_table
 from briskit.workflows._targets import Classes, Quantity, Target, is_filled, target_cells
 
 FEWEST_ROWS = 5

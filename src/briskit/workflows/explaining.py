@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from briskit._table import Matrix, Schema
-from briskit._table.tables import dense_table, take_rows
+from briskit._table.subsets import take_rows
+from briskit._table.tables import dense_table
 from briskit.inspection._views import Contributions, TreeView, altered, column_names
 from briskit.workflows.auto import AutoModel
 
