@@ -6,7 +6,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, is_classifier, is_clusterer, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
@@ -55,6 +55,7 @@ MODULE_OF_NAME = _own_names()
 OWN = {name: getattr(module, name) for name, module in MODULE_OF_NAME.items()}
 CLASSES = [value for value in OWN.values() if isinstance(value, type) and issubclass(value, BaseEstimator)]
 TRANSFORMERS = [cls for cls in CLASSES if issubclass(cls, Transformer)]  # held to the contracts in test_transformers
+CLUSTERERS = [cls for cls in CLASSES if is_clusterer(blank(cls))]  # and those in test_clusterers
 ESTIMATORS = [cls for cls in CLASSES if is_classifier(blank(cls)) or is_regressor(blank(cls))]
 
 # A workflow fits many models in one `fit`, so it gets smaller tables and skips checks that repeat a fit many times.
