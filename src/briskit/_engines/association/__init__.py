@@ -1,0 +1,1 @@
+"""How strongly columns go together: correlations, the analysis of variance, and mutual information."""
