@@ -20,7 +20,7 @@ from briskit._table import (
 )
 from briskit.tree._examples import Examples, Labelled, are_classes, read_examples, read_labels, refuse_other_than_counts
 
-_LOSSES = {loss.value: loss for loss in Loss} | {"log_loss": Loss.ENTROPY, "friedman_mse": Loss.SQUARED_ERROR}
+LOSSES = {loss.value: loss for loss in Loss} | {"log_loss": Loss.ENTROPY, "friedman_mse": Loss.SQUARED_ERROR}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -78,7 +78,7 @@ class TreeModel(MultiOutputMixin, Estimator):
             return int(limit) if isinstance(limit, Integral) else ceil(limit * n_rows)
 
         return Recipe(
-            loss=_LOSSES[self.criterion],
+            loss=LOSSES[self.criterion],
             columns_to_try=self._columns_to_try(examples.schema.n_columns),
             random_cuts=random_cuts,
             exact=exact,

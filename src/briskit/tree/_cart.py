@@ -1,7 +1,7 @@
 """Classification and regression trees."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -16,10 +16,13 @@ from briskit._engines.trees.grower import grow_tree
 from briskit._engines.trees.packing import pack_trees, unpack_trees
 from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.pruning import pruning_path
+from briskit._engines.trees.recipe import Recipe, Stopping
 from briskit._engines.trees.tree import Tree
 from briskit._parameters import NONE, Choice, instance_of, one_of
 from briskit._runtime import count_threads
-from briskit.tree._base import Classifies, Regresses, TreeModel
+from briskit.tree._base import LOSSES, Classifies, Regresses, TreeModel
+from briskit.tree._examples import Examples
+from briskit.tree._pruning import STOPPING_CHOICES, helpful_splits, read_validation
 from briskit.tree._structure import TreeStructure
 
 MOST_SEEDS = 2**31 - 1
@@ -30,8 +33,14 @@ class SingleTree(TreeModel):
     """`check_input` is accepted wherever scikit-learn has it, but input is always checked: that costs a microsecond."""
 
     splitter: str = "best"
+    min_impurity_split: float = 0.0
+    max_p_value: float = 1.0
 
-    _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {**TreeModel._choices, "splitter": (one_of("best", "random"),)}
+    _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
+        **TreeModel._choices,
+        **STOPPING_CHOICES,
+        "splitter": (one_of("best", "random"),),
+    }
     __metadata_request__fit: ClassVar[Mapping[str, str]] = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar[Mapping[str, str]] = {"check_input": UNUSED}
     __metadata_request__predict_proba: ClassVar[Mapping[str, str]] = {"check_input": UNUSED}
@@ -46,6 +55,15 @@ class SingleTree(TreeModel):
         tree = grow_tree(examples.training(), recipe, int(seed), count_threads())
         self._adopt(examples.schema, examples.classes, examples.targets.y.shape[1])
         self._adopt_tree(tree)
+        return self
+
+    def prune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Reduced-error pruning, in place: only splits that lower the error on these validation rows stay."""
+        rows = read_validation(type(self).__name__, self.apply(X), y, sample_weight, self._classes, self.n_outputs_)
+        tree = self.tree_._tree.with_inner_values()
+        values = TreeStructure(tree, self._schema, self.tree_._n_classes).value
+        answers = values.argmax(axis=2) if self._classes else values[:, :, 0]
+        self._adopt_tree(tree.cut_back(helpful_splits(tree.parents(), answers, rows, LOSSES[self.criterion])))
         return self
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
@@ -79,12 +97,27 @@ class SingleTree(TreeModel):
         check_is_fitted(self)
         return self.tree_.compute_feature_importances()
 
+    def _recipe(self, examples: Examples, *, random_cuts: bool, exact: bool) -> Recipe:
+        recipe = super()._recipe(examples, random_cuts=random_cuts, exact=exact)
+        if self.min_impurity_split == 0 and self.max_p_value == 1:
+            return recipe
+        stopping = Stopping(float(self.min_impurity_split), float(self.max_p_value), self.max_leaf_nodes)
+        return replace(recipe, stopping=stopping, max_leaves=None)
+
     def _predictor(self) -> Predictor:
         return self.tree_._predictor
 
     def _adopt_tree(self, tree: Tree) -> None:
         self.tree_ = TreeStructure(tree, self._schema, tuple(map(len, self._classes)))
         self.max_features_ = self._columns_to_try(self.n_features_in_)
+
+    def _parameters_to_save(self) -> dict[str, Any]:
+        """Without the tests that are off, so that a release that lacks them reads the file."""
+        parameters = super()._parameters_to_save()
+        for name in STOPPING_CHOICES:
+            if parameters[name] == getattr(SingleTree, name):
+                del parameters[name]
+        return parameters
 
     def _fitted_state(self) -> dict[str, Any]:
         return super()._fitted_state() | {"trees": pack_trees([self.tree_._tree])}
@@ -113,6 +146,10 @@ class DecisionTreeClassifier(Classifies, SingleTree):
         The least share of the total weight in a leaf.
     min_impurity_decrease : float
         The least drop in impurity, weighted by the node's share of the rows, for which to split.
+    min_impurity_split : float
+        Only a node whose impurity is above this is split.
+    max_p_value : float
+        Only a split whose chi-square test gives at most this p-value is made.
     max_features : int, float, {"sqrt", "log2"} or None
         How many columns each node draws. It draws more only if none of them can split it.
     ccp_alpha : float

@@ -130,10 +130,7 @@ class TreeStructure:
 
     def paths_to(self, leaves: np.ndarray) -> Any:
         """A sparse (rows, nodes) matrix with a 1 for each node from the root to the row's leaf."""
-        inner, parents = np.flatnonzero(self._tree.is_inner), np.zeros(self.node_count, np.intp)
-        for children in self._tree.children():
-            parents[children[inner]] = inner
-        ends = np.cumsum(self.compute_node_depths()[leaves])
+        parents, ends = self._tree.parents(), np.cumsum(self.compute_node_depths()[leaves])
         path, places, nodes = np.zeros(ends[-1], np.intp), ends - 1, leaves
         while len(nodes):
             path[places] = nodes

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from briskit._engines.trees.bootstrap import Bootstrap
 from briskit._engines.trees.growth import grow_best_first, grow_depth_first
-from briskit._engines.trees.pruning import prune
+from briskit._engines.trees.pruning import finished
 from briskit._engines.trees.recipe import Recipe, Targets, Training
 from briskit._engines.trees.state import Growth
 from briskit._engines.trees.tree import Tree
@@ -29,7 +29,7 @@ _MOST_WAVES = 12
 def grow_tree(training: Training, recipe: Recipe, seed: int, n_threads: int) -> Tree:
     """One tree on all rows."""
     pieces = TreeGrower(training, recipe, n_threads, threads_for_a_tree=n_threads).pieces(training.weights, seed)
-    return prune(Tree.join(pieces), recipe.prune_alpha)
+    return finished(Tree.join(pieces), recipe)
 
 
 class TreeGrower:
@@ -53,7 +53,7 @@ class TreeGrower:
         job = self.job
         job.rules.targets, job.rules.target_unit = as_numbers(Targets(y[:, None]))
         pieces = self.pieces(weights, seed)
-        return next(iter(pieces.values())) if job.stop[0] else prune(Tree.join(pieces), job.recipe.prune_alpha)
+        return next(iter(pieces.values())) if job.stop[0] else finished(Tree.join(pieces), job.recipe)
 
     def pieces(self, weights: Weights | None, seed: int) -> dict[str, Tree]:
         """The top of the tree is split wave by wave, until there are enough subtrees to share among the threads."""
@@ -108,7 +108,7 @@ def grow_forest(
         else:
             n_samples = bootstrap.fill(g, job.rows, job.labels, seed, 1 << _set_total_weight(g, bootstrap.n_draws))
         tree = _grow_whole(g, job, root_frame(n_samples, seed))
-        return tree if job.stop[0] else prune(tree, recipe.prune_alpha)
+        return tree if job.stop[0] else finished(tree, recipe)
 
     return run_tasks(grow_one, len(seeds), n_threads, stop=stop, label="Growing trees")
 

@@ -6,6 +6,8 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from briskit._engines.trees.recipe import Recipe
+from briskit._engines.trees.stopping import stop_early
 from briskit._engines.trees.tree import Tree
 from briskit._runtime.jit import kernel, routine
 from briskit._runtime.lanes import larger, smaller
@@ -34,12 +36,17 @@ class PruningPath(NamedTuple):
     collapsed: NDArray[np.int64]
 
 
+def finished(tree: Tree, recipe: Recipe) -> Tree:
+    """A grown tree, after all the pruning that its recipe asks for."""
+    return prune(stop_early(tree, recipe.stopping, recipe.loss) if recipe.stopping else tree, recipe.prune_alpha)
+
+
 def prune(tree: Tree, alpha: float) -> Tree:
     if alpha == 0:
         return tree
     is_inner = tree.is_inner
     is_inner[pruning_path(tree, alpha).collapsed[1:]] = False
-    return tree.rearranged(*tree.children(), is_inner)
+    return tree.cut_back(is_inner)
 
 
 def pruning_path(tree: Tree, last_alpha: float = inf) -> PruningPath:

@@ -40,6 +40,15 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Stopping:
+    """Tests that a split must pass."""
+
+    min_impurity: float = 0.0
+    max_p_value: float = 1.0
+    max_leaves: int | None = None  # in place of a recipe's, so that splits that fail do not use it up
+
+
+@dataclass(frozen=True)
 class Recipe:
     loss: Loss
     columns_to_try: int
@@ -53,6 +62,7 @@ class Recipe:
     min_decrease: float = 0.0
     prune_alpha: float = 0.0
     directions: NDArray[np.float64] | None = None  # for each column: -1 falling, 0 free, 1 rising
+    stopping: Stopping | None = None
 
     @property
     def uses_ranks(self) -> bool:

@@ -93,6 +93,13 @@ class Tree:
         index = np.arange(self.n_nodes)
         return index + 1, index + self.splits["right"]
 
+    def parents(self) -> Indices:
+        """The root is its own."""
+        inner, parents = np.flatnonzero(self.is_inner), np.zeros(self.n_nodes, np.intp)
+        for children in self.children():
+            parents[children[inner]] = inner
+        return parents
+
     def on_columns(self, kept: NDArray[np.int32]) -> Self:
         """The same tree for a table of only the columns `kept`, which are in order and include all that it uses."""
         splits = concatenated([self.splits])
@@ -130,6 +137,23 @@ class Tree:
         loss = self.statistics["weight"] / self.statistics["weight"][0] * self.statistics["impurity"]
         decreases = np.maximum(loss[inner] - loss[left[inner]] - loss[right[inner]], 0)
         return np.bincount(self.columns[inner], decreases, n_columns).astype(np.float64)
+
+    def with_inner_values(self) -> Self:
+        """The same tree with a value in every node."""
+        if self.value_starts[1]:
+            return self
+        dense, weights = self.dense_values(), self.statistics["weight"][:, None]
+        with np.errstate(over="ignore"):
+            counts = np.rint(dense * weights) / weights
+        dense = np.where(np.isclose(counts, dense, 1e-13, 0), counts, dense)  # or rounding would break ties of classes
+        is_stored = dense != 0
+        is_stored[:, 0] |= ~is_stored.any(axis=1)
+        starts, channels = starts_of(is_stored.sum(axis=1)), is_stored.nonzero()[1].astype(np.int32)
+        return replace(self, value_starts=starts, value_channels=channels, values=dense[is_stored])
+
+    def cut_back(self, is_inner: NDArray[np.bool_]) -> Self:
+        """With leaves in place of the other inner nodes."""
+        return self.with_inner_values().rearranged(*self.children(), self.is_inner & is_inner)
 
     def rearranged(self, left: Indices, right: Indices, is_inner: NDArray[np.bool_]) -> Self:
         """The tree that these links describe from node 0, in preorder. Its new leaves must have values."""
