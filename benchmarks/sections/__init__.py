@@ -1,6 +1,6 @@
 """What is measured: a module for each family, with a line for each workload."""
 
-from benchmarks.sections import bayes, boosting, descent, lasso, linear, neighbors, preparing, svm, trees
+from benchmarks.sections import analysis, bayes, boosting, descent, lasso, linear, neighbors, preparing, svm, trees
 
 SECTIONS = [
     *trees.SECTIONS,
@@ -12,4 +12,5 @@ SECTIONS = [
     *lasso.SECTIONS,
     *bayes.SECTIONS,
     *descent.SECTIONS,
+    *analysis.SECTIONS,
 ]

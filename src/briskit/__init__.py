@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from briskit.io.reading import read_table as read_table
     from briskit.workflows.auto import AutoClassifier as AutoClassifier
     from briskit.workflows.auto import AutoRegressor as AutoRegressor
+    from briskit.workflows.profiling.table import profile_table as profile_table
 
 __version__ = "0.1.0"
 
@@ -26,6 +27,7 @@ __getattr__, __dir__ = mirror(
         "AutoRegressor": ".workflows.auto",
         "InputError": "._errors",
         "load": ".io.model_file",
+        "profile_table": ".workflows.profiling.table",
         "read_table": ".io.reading",
         "save": ".io.model_file",
         "threads": "._runtime",

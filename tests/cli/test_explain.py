@@ -11,7 +11,7 @@ import briskit
 from briskit.ensemble import GradientBoostingRegressor, HistGradientBoostingClassifier, RandomForestClassifier
 from briskit.inspection import contributions
 from briskit.tree import DecisionTreeRegressor
-from briskit.workflows import _reasons, files
+from briskit.workflows import _reasons, source
 
 REASONS = [f"reason_{rank}_{part}" for rank in (1, 2, 3) for part in ("column", "value", "effect")]
 
@@ -46,7 +46,7 @@ def test_reasons_are_the_largest_effects_on_the_predicted_class(run, raw, model,
 def test_every_format_and_any_batches_hold_the_same_reasons(run, monkeypatch):
     command = "predict model.brisk penguins.csv --explain --proba --keep sex"
     expected = run(f"{command} --json").json()
-    monkeypatch.setattr(files, "_BATCH_ROWS", 50)
+    monkeypatch.setattr(source, "_BATCH_ROWS", 50)
     monkeypatch.setattr(_reasons, "_CELLS_AT_ONCE", 200)
     for suffix, read in {"parquet": pl.read_parquet, "jsonl": pl.read_ndjson}.items():
         assert run(f"{command} --out out.{suffix}").status == 0

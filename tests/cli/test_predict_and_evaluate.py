@@ -7,7 +7,7 @@ from sklearn import metrics
 
 import briskit
 from briskit.tree import DecisionTreeClassifier
-from briskit.workflows import files
+from briskit.workflows import source
 
 
 @pytest.fixture
@@ -18,13 +18,13 @@ def raw(run):
 def test_batches_change_nothing(run, monkeypatch):
     commands = ["predict model.brisk penguins.csv --proba --keep sex", "evaluate model.brisk penguins.csv --json"]
     whole = [run(command).out for command in commands]
-    monkeypatch.setattr(files, "_BATCH_ROWS", 7)
+    monkeypatch.setattr(source, "_BATCH_ROWS", 7)
     assert [run(command).out for command in commands] == whole
     assert len(whole[0].splitlines()) == 345
 
 
 def test_a_fault_in_a_later_batch_is_given_its_row_in_the_file(run, raw, monkeypatch):
-    monkeypatch.setattr(files, "_BATCH_ROWS", 50)
+    monkeypatch.setattr(source, "_BATCH_ROWS", 50)
     raw.with_columns(raw["body_mass_g"].scatter(222, "heavy")).write_csv("new.csv")
     status, _, err = run("predict model.brisk new.csv --out out.csv")
     assert status == 2
@@ -92,7 +92,7 @@ def test_a_file_with_decimal_commas_gives_the_same_results(run, tmp_path):
 
 
 def test_a_last_row_that_fits_both_decimal_marks_is_read_like_the_others(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("briskit.workflows.files._BATCH_ROWS", 4)
+    monkeypatch.setattr("briskit.workflows.source._BATCH_ROWS", 4)
     (tmp_path / "train.csv").write_text("size,kind\n" + "".join(f"{n}.5,{'ab'[n > 20]}\n" for n in range(40)))
     (tmp_path / "new.csv").write_text("size;note\n" + "1,5;x\n" * 4 + "1,250;x\n")
     assert run("fit train.csv --target kind").status == 0

@@ -12,8 +12,8 @@ from briskit import AutoClassifier, AutoRegressor
 from briskit.inspection import contributions, partial_dependence, permutation_importance
 from briskit.preprocessing._free_text import Vocabulary
 from briskit.workflows._words import _ridge
-from briskit.workflows.files import Source
 from briskit.workflows.predicting import predict_file
+from briskit.workflows.source import Source
 from briskit.workflows.summary import summarize
 
 

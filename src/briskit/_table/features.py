@@ -117,7 +117,7 @@ def choose_features(
             unused[column.name] = "has no values"
         elif (values == values[0]).all() and (at not in texts or texts[at].n_unique() == 1):
             unused[column.name] = "is the same in every row"
-        elif schema.match == "name" and column.name not in stated and _numbers_rows(column, values, n_table_rows):
+        elif schema.match == "name" and column.name not in stated and numbers_rows(column, values, n_table_rows):
             numbering.append(column.name)
     _refuse_no_columns(columns, unused, table.shape[0])
     if len(unused) + len(numbering) < len(columns):  # where there is nothing else, the user means them
@@ -128,7 +128,7 @@ def choose_features(
     return Features(schema, unused), Readout(matrix, texts)
 
 
-def _numbers_rows(column: Column, values: np.ndarray, n_table_rows: int) -> bool:
+def numbers_rows(column: Column, values: np.ndarray, n_table_rows: int) -> bool:
     """In a file sorted by the target, such a column gives the answer away and is useless on new rows."""
     return bool(
         column.kind is Kind.NUMBER

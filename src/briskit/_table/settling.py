@@ -42,11 +42,16 @@ _YEAR_FIRST_OR_LAST = re.compile(r"\d\d-\d\d-(?:[0-2]\d|3[01])\b")
 
 
 def settle_columns(
-    frame: Any, *, kinds: Mapping[str, Kind | str] | None = None, date_format: str | None = None
+    frame: Any,
+    *,
+    kinds: Mapping[str, Kind | str] | None = None,
+    date_format: str | None = None,
+    doubts: dict[str, str] | None = None,
 ) -> tuple[Column, ...]:
     """Each column's kind and way of writing, for a frame of any library, raw text or typed.
 
     `kinds` overrules the guess for the columns that it names. Raises InputError where a guess could be silently wrong.
+    Given `doubts`, such a column is a category instead, and the message goes there under its name.
     """
     table = as_table(frame)
     table.refuse_repeated_names(table.names)
@@ -55,12 +60,19 @@ def settle_columns(
         _check_date_format(date_format)
     surveys = [Survey(table.cells(position)) for position in range(table.shape[1])]
     habit = _decimal_habit(survey for survey in surveys if stated.get(survey.name, Kind.NUMBER) is Kind.NUMBER)
-    return tuple(
-        _as_stated(survey, stated[survey.name], habit, date_format)
-        if survey.name in stated
-        else _guess(survey, habit, date_format)
-        for survey in surveys
-    )
+
+    def settle(survey: Survey) -> Column:
+        if survey.name in stated:
+            return _as_stated(survey, stated[survey.name], habit, date_format)
+        try:
+            return _guess(survey, habit, date_format)
+        except InputError as error:
+            if doubts is None:
+                raise
+            doubts[survey.name] = str(error)
+            return survey.as_category()
+
+    return tuple(map(settle, surveys))
 
 
 def settle_for_learner(columns: Sequence[Cells], categories: Container[int] = ()) -> list[Column]:

@@ -31,6 +31,12 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A model file, as `briski
 Sep = Annotated[str | None, Option(metavar="CHAR", help="The separator of a CSV file, such as ';' or tab.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of a text file, such as cp1252.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook, by name or number.")]
+Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. May be repeated.")]
+Kinds = Annotated[
+    list[str] | None,
+    Option(metavar="COL=KIND", help="Read a column as number, category, date, text or identifier. May be repeated."),
+]
+DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="Use at most N threads. Results stay the same.")]
 Json = Annotated[bool, Option("--json", help="Give the result as JSON.")]
 
@@ -51,13 +57,39 @@ def _options(
 
 
 @app.command()
+def profile(
+    data: Data,
+    target: Annotated[
+        str | None, Option(metavar="COL", help="The column to predict. Finds the columns that give it away.")
+    ] = None,
+    kind: Kinds = None,
+    date_format: DateFormat = None,
+    sep: Sep = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Describe a table's columns, and find what would spoil a model."""
+    with running(threads):
+        with showing_progress():
+            from briskit.cli.profile_view import show_profile
+            from briskit.workflows.profiling.table import profile_file
+            from briskit.workflows.source import Source
+
+            kinds = dict(map(_column_and_kind, kind or ()))
+            result = profile_file(Source(data, sep, encoding, sheet), target, kinds=kinds, date_format=date_format)
+        print_result(result, as_json, show_profile)
+
+
+@app.command()
 def fit(
     data: Data,
     target: Annotated[str, Option(metavar="COL", help="The column to predict.")],
     out: Annotated[
         Path | None, Option(metavar="MODEL", help="The model file. By default a new one, named after DATA.")
     ] = None,
-    drop: Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. May be repeated.")] = None,
+    drop: Drop = None,
     task: Annotated[Task | None, Option(case_sensitive=False, help="By default, told from the target.")] = None,
     metric: Annotated[
         str | None,
@@ -71,15 +103,8 @@ def fit(
         str | None, Option(metavar="LABEL", help="The class, of two, that precision and recall are about.")
     ] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same model.")] = 0,
-    kind: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COL=KIND", help="Read a column as number, category, date, text or identifier. May be repeated."
-        ),
-    ] = None,
-    date_format: Annotated[
-        str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
-    ] = None,
+    kind: Kinds = None,
+    date_format: DateFormat = None,
     sep: Sep = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
@@ -90,8 +115,8 @@ def fit(
     with running(threads):
         with showing_progress():
             from briskit.cli.views import show_model
-            from briskit.workflows.files import Source
             from briskit.workflows.fitting import fit_file
+            from briskit.workflows.source import Source
 
             summary = fit_file(
                 Source(data, sep, encoding, sheet),
@@ -138,8 +163,8 @@ def predict(
 ) -> None:
     """Write a prediction for each row of a table."""
     with running(threads):
-        from briskit.workflows.files import Source, check_output
         from briskit.workflows.predicting import predict_file
+        from briskit.workflows.source import Source, check_output
         from briskit.workflows.writing import write_delimited, write_json, write_table
 
         batches = predict_file(model, Source(data, sep, encoding, sheet), proba=proba, explain=explain, keep=keep or ())
@@ -173,7 +198,7 @@ def evaluate(
         with showing_progress():
             from briskit.cli.views import show_evaluation
             from briskit.workflows.evaluating import evaluate_file
-            from briskit.workflows.files import Source
+            from briskit.workflows.source import Source
 
             result = evaluate_file(model, Source(data, sep, encoding, sheet), target=target)
         print_result(result, as_json, show_evaluation)

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from typing import Any
 
 from rich.console import Console
@@ -46,9 +47,10 @@ def print_json(result: dict[str, Any]) -> None:
     print(json.dumps(result, indent=2, allow_nan=False))
 
 
-def print_result(result: dict[str, Any], as_json: bool, show: Callable[[Console, dict[str, Any]], None]) -> None:
+def print_result(result: Any, as_json: bool, show: Callable[[Console, Any], None]) -> None:
+    """`result` is a dict or a dataclass."""
     if as_json:
-        print_json(result)
+        print_json(result if isinstance(result, dict) else asdict(result))
         return
     console = _PlainConsole()
     with console.capture() as captured:

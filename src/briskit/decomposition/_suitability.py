@@ -1,9 +1,8 @@
 """Two checks of whether a table's columns share enough for principal components to sum them up."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import special
 
 from briskit._engines.moments.by_columns import ByColumns
 from briskit._engines.moments.factor import Factor
@@ -11,22 +10,7 @@ from briskit._engines.moments.problem import Problem
 from briskit._errors import InputError
 from briskit._runtime import serial_blas
 from briskit._table.quantities import faults_named, learn_in_place
-
-
-class SamplingAdequacy(NamedTuple):
-    """What `kmo` finds. `per_column` is in the order of `columns`."""
-
-    overall: float
-    per_column: np.ndarray
-    columns: list[str]
-
-
-class Sphericity(NamedTuple):
-    """What `bartlett_sphericity` finds."""
-
-    statistic: float
-    dof: int
-    pvalue: float
+from briskit.decomposition._adequacy import SamplingAdequacy, Sphericity, sampling_adequacy, sphericity
 
 
 def kmo(X: Any) -> SamplingAdequacy:
@@ -53,9 +37,7 @@ def kmo(X: Any) -> SamplingAdequacy:
     """
     with serial_blas():
         products, factor, names, _ = _read(X, "kmo")
-        shared, paired = (_squared_correlations(each) for each in (products, factor.inverse @ factor.inverse.T))
-    with np.errstate(invalid="ignore"):  # a column with no correlation at all has no measure
-        return SamplingAdequacy(float(shared.sum() / (shared + paired).sum()), shared / (shared + paired), names)
+        return sampling_adequacy(products, factor.inverse @ factor.inverse.T, names)
 
 
 def bartlett_sphericity(X: Any) -> Sphericity:
@@ -81,9 +63,7 @@ def bartlett_sphericity(X: Any) -> Sphericity:
     with serial_blas():
         products, factor, names, n_rows = _read(X, "bartlett_sphericity")
         log_determinant = 2 * np.linalg.slogdet(factor.root / np.sqrt(products.diagonal())).logabsdet
-    statistic = max(0.0, float(-(n_rows - 1 - (2 * len(names) + 5) / 6) * log_determinant))
-    dof = len(names) * (len(names) - 1) // 2
-    return Sphericity(statistic, dof, float(special.chdtrc(dof, statistic)))
+    return sphericity(log_determinant, n_rows, len(names))
 
 
 def _read(X: Any, owner: str) -> tuple[np.ndarray, Factor, list[str], int]:
@@ -102,11 +82,3 @@ def _read(X: Any, owner: str) -> tuple[np.ndarray, Factor, list[str], int]:
         listed = ", ".join(tied[:10]) + (f" and {len(tied) - 10} more" if tied[10:] else "")
         raise InputError(f"Of the columns {listed}, one follows from the others, so {owner} is undefined. Drop it.")
     return route.products, route.factor, names, n_rows
-
-
-def _squared_correlations(products: np.ndarray) -> np.ndarray:
-    """Each column's sum of them, with all the others."""
-    lengths = np.sqrt(products.diagonal())
-    squares = np.square(products / lengths / lengths[:, None])
-    np.fill_diagonal(squares, 0)
-    return squares.sum(axis=1)

@@ -14,8 +14,9 @@ from briskit._table.cells import Cells
 from briskit._table.settling import settle_number
 from briskit.workflows._targets import Classes, Quantity, Target, target_cells
 from briskit.workflows.auto import AutoModel
-from briskit.workflows.files import Source, answer_batch, in_training_case, input_names, load_predictor
+from briskit.workflows.files import answer_batch, in_training_case, input_names, load_predictor
 from briskit.workflows.metrics import Outcome, all_scores
+from briskit.workflows.source import Source
 from briskit.workflows.summary import spell_labels, task_of
 
 

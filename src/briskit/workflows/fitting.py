@@ -1,8 +1,7 @@
 """From a table's file to a saved model."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import count
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +12,16 @@ from briskit._errors import InputError
 from briskit._runtime import report_progress
 from briskit._table import Kind
 from briskit._table.cells import unnamed
-from briskit._table.numbers import TRUTH_VALUE
 from briskit._table.parsing import encode_cells
 from briskit._table.survey import Survey
 from briskit.io.model_file import save
 from briskit.workflows._targets import is_filled, target_cells
+from briskit.workflows._task import are_classes
 from briskit.workflows.auto import AutoClassifier, AutoRegressor
-from briskit.workflows.files import Source, check_output
 from briskit.workflows.metrics import CLASS_METRICS, METRICS, find_metric
+from briskit.workflows.source import Source, check_output, names_after, write_as_new
 from briskit.workflows.summary import summarize
 
-_MOST_NUMBERED_CLASSES = 10
 _MOST_MISFITS = 0.1
 
 
@@ -41,15 +39,15 @@ def fit_file(
     date_format: str | None = None,
 ) -> dict[str, Any]:
     """Fit and save a model, and return its summary. Without `out`, the file is a new one named after the table."""
-    check_output(out or next(path for path in _names_after(source.path) if not path.exists()), [source.path])
+    check_output(out or next(path for path in names_after(source.path, ".brisk") if not path.exists()), [source.path])
     chosen = None if metric is None else find_metric(metric, tuple(METRICS.values()))
     report_progress("Reading the table", 0, 0)
     table = source.read()
     target = source.find_column(target, table.columns, "to predict")
-    dropped = list(dict.fromkeys(source.find_column(name, table.columns, "to drop") for name in drop))
+    dropped = source.find_dropped(drop, table.columns)
     if target in dropped:
         raise InputError(f"{target!r} is the target, so it cannot be dropped. It is never used as an input anyway.")
-    stated = {source.find_column(name, table.columns, "to give a kind"): kind for name, kind in (kinds or {}).items()}
+    stated = source.find_kinds(kinds, table.columns)
     X, y = pl.DataFrame([column for column in table if column.name not in (target, *dropped)]), table[target]
     if not X.width:
         raise InputError(f"{source.path} has no column left to learn from besides the target {target!r}.")
@@ -76,8 +74,8 @@ def fit_file(
     if out:
         save(model, out)
     else:
-        out = _save_as_new(model, source.path)
-        if out != (usual := next(_names_after(source.path))):
+        out = write_as_new(partial(save, model), names_after(source.path, ".brisk"))
+        if out != (usual := next(names_after(source.path, ".brisk"))):
             notes.append(f"{usual} exists already and was left as it is.")
     summary = summarize(model)
     return summary | {"dropped": dropped, "notes": summary["notes"] + notes, "model_file": str(out)}
@@ -103,12 +101,10 @@ def _guess_task(y: pl.Series) -> tuple[bool, list[str]]:
     numbers = encode_cells(cells, column).astype(np.float64)
     numbers = numbers[~np.isnan(numbers)]
     distinct = np.unique(numbers)
-    if column.unit not in ("", TRUTH_VALUE) or (distinct != np.floor(distinct)).any():
+    if not are_classes(column, distinct, len(numbers)):
         return False, []
     if len(distinct) <= 2:
         return True, []
-    if len(distinct) > min(_MOST_NUMBERED_CLASSES, len(numbers) / 3):
-        return False, []
     return True, [
         f"{y.name!r} holds only {len(distinct)} different whole numbers, which were taken as classes. "
         "If they are quantities, add --task regression."
@@ -124,22 +120,3 @@ def _as_labels(y: pl.Series) -> pl.Series:
     text = y.str.strip_chars().set(~pl.Series(is_filled(target_cells(y, "fit"))), None)
     integers = text.cast(pl.Int64, strict=False)
     return integers if integers.cast(pl.String).equals(text) else y
-
-
-def _names_after(table: Path) -> Iterator[Path]:
-    """churn.brisk, churn-2.brisk and so on, in the current folder."""
-    stem = Path(table.stem if table.suffix.lower() == ".gz" else table.name).stem
-    return (Path(f"{stem}.brisk" if number == 1 else f"{stem}-{number}.brisk") for number in count(1))
-
-
-def _save_as_new(model: Any, table: Path) -> Path:
-    for path in _names_after(table):
-        with suppress(FileExistsError):
-            path.open("x").close()  # claims the name, even against another run
-            break
-    try:
-        save(model, path)
-    except BaseException:
-        path.unlink()
-        raise
-    return path

@@ -9,7 +9,8 @@ import polars as pl
 from sklearn.base import is_classifier
 
 from briskit._errors import InputError
-from briskit.workflows.files import Source, answer_batch, load_predictor
+from briskit.workflows.files import answer_batch, load_predictor
+from briskit.workflows.source import Source
 from briskit.workflows.summary import spell_labels
 
 PREDICTION = "prediction"
