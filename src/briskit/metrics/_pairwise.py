@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from briskit._memory import refuse_beyond_memory
 from briskit._runtime import capped
 from briskit.metrics._named import is_ours, usual_name
 from briskit.metrics._reading import without_repeated_names
@@ -62,7 +63,10 @@ def pairwise_distances(
         space = Space.learn(without_repeated_names(X if is_square else Y), name, kwds, _OWNER, copy=False)
         queries = space.rows if is_square else space.read_any_names(X, _OWNER)
         is_short = name in _KEEP_FLOAT32 and queries.dtype == space.rows.dtype == np.float32
-        matrix = space.index_for(queries).matrix(None if is_square else queries, np.float32 if is_short else np.float64)
+        dtype, n_queries = np.dtype(np.float32 if is_short else np.float64), queries.shape[0]
+        work = f"A matrix of {n_queries:,} by {space.n_rows:,} distances"
+        refuse_beyond_memory(n_queries * space.n_rows * dtype.itemsize, work, "Pass the rows of X a part at a time.")
+        matrix = space.index_for(queries).matrix(None if is_square else queries, dtype)
     if is_square and not space.reader.takes_gaps:
         np.fill_diagonal(matrix, 0)  # even for a row without a direction
     return matrix
