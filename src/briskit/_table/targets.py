@@ -14,14 +14,14 @@ from briskit._table.tables import as_array, as_frame, as_series, is_sparse
 from briskit._table.values import is_gap, quote
 
 
-def encode_labels(y: Any, owner: str) -> tuple[list[np.ndarray], np.ndarray]:
+def encode_labels(y: Any, owner: str, takes_fractions: bool = False) -> tuple[list[np.ndarray], np.ndarray]:
     """The sorted classes of each output, and each label's index among them as int32 (rows, outputs)."""
     outputs = target_outputs(y, owner)
     classes = []
     codes = np.empty((len(outputs[0]), len(outputs)), dtype=np.int32)
     for position, cells in enumerate(outputs):
         found, codes[:, position] = _object_classes(cells) if cells.typed is None else _typed_classes(cells.typed)
-        if found.dtype.kind == "f" and (found != np.floor(found)).any():
+        if not takes_fractions and found.dtype.kind == "f" and (found != np.floor(found)).any():
             raise InputError(
                 f"Unknown label type: continuous. {owner} needs classes, but y holds numbers such as "
                 f"{found[found != np.floor(found)][0]}. Use a regressor, or give the labels as text."

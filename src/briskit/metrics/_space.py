@@ -51,6 +51,11 @@ class Space:
             rows = copy_of(rows, rows.dtype) if isinstance(rows, np.ndarray) else rows.copy()
         return cls(reader, rows, metric, dict(options), algorithm)
 
+    def of_rows(self, positions: np.ndarray) -> Self:
+        """Some of the rows, from which any scales are learned afresh."""
+        rows = self.rows[positions][:, positions] if self.metric == "precomputed" else self.rows[positions]
+        return type(self)(self.reader, rows, self.metric, self.options, self._algorithm)
+
     def read(self, X: Any, owner: str) -> Matrix:
         _refuse_unclear_zeros(X, self.metric)
         queries = self.reader.read(X, owner)
@@ -119,6 +124,15 @@ class Space:
                 f"only {count}. Ask for fewer, or compute the graph with more."
             )
         return distances, rows
+
+    def undefined_distance(self, which: str) -> InputError:
+        """The error for work that needs every distance. `which` is such as "between two rows"."""
+        if self.reader.takes_gaps:
+            return InputError(
+                f"The distance {which} is undefined, as no column has a value in both. Fill in the gaps with "
+                "SimpleImputer, or drop the rows that have most."
+            )
+        return InputError(f"The distance {which} is not a finite number. Rescale X, or choose another metric.")
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("index", "_sparse_index")}

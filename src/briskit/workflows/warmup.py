@@ -6,6 +6,7 @@ from tempfile import TemporaryFile
 from briskit._engines.association import warmup as association
 from briskit._engines.bayes import warmup as bayes
 from briskit._engines.boosting import warmup as boosting
+from briskit._engines.cohesion import warmup as cohesion
 from briskit._engines.columns import warmup as columns
 from briskit._engines.descent import warmup as descent
 from briskit._engines.distance import warmup as distance
@@ -28,7 +29,7 @@ def warm_up() -> Path:
         raise InputError(
             f"Cannot keep compiled kernels: {error}. Set BRISKIT_CACHE_DIR to a folder of your own."
         ) from None
-    engines = (trees, boosting, text, columns, distance, svm, moments, lasso, descent, bayes, association)
+    engines = (trees, boosting, text, columns, distance, cohesion, svm, moments, lasso, descent, bayes, association)
     steps = [step for engine in engines for step in engine.compilations()]
     for done, step in enumerate(steps, start=1):
         step()

@@ -1,5 +1,6 @@
 """The route for distances that come from outside: precomputed, or from a user's function."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +23,13 @@ class Given:
 
     def is_graph(self, queries: Any) -> bool:
         return self._distances is None and not isinstance(queries, np.ndarray)
+
+    def fill(self, queries: Any, out: np.ndarray) -> None:
+        """`out[query, row]` for all rows. Here a distance that CSR does not store is zero."""
+        block = self._distances(queries) if self._distances else queries
+        out[: math.prod(block.shape)].reshape(block.shape)[:] = (
+            block if isinstance(block, np.ndarray) else block.toarray()
+        )
 
     def feed(self, search: Search, queries: Any) -> None:
         block = self._distances(queries) if self._distances else queries

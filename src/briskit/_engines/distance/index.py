@@ -60,6 +60,7 @@ class Index:
     def __init__(self, rows: Any, metric: Metric, algorithm: str = "auto", given: Given | None = None) -> None:
         self.rows, self.metric, self._algorithm, self._given = rows, metric, algorithm, given
         self.n_rows, self._is_dense = rows.shape[0], isinstance(rows, np.ndarray)
+        self.has_tiles = self._is_dense and given is None
 
     @cached_property
     def routes(self) -> Routes:
@@ -131,11 +132,11 @@ class Index:
 
         `values` is flat, with a panel to spare. `extra` is the cycles that `use` spends on each.
         """
-        route, cost = (self.routes.tiles, self.routes.tiles_cost) if self._is_dense else self._choose(0)
+        route, cost = (self.routes.tiles, self.routes.tiles_cost) if self.has_tiles else self._choose(0)
 
         def work(block: slice) -> Result:
             values = np.empty((block.stop - block.start) * self.n_rows + PANEL)
-            route.fill(self._placed(queries[block]), values)
+            route.fill(queries[block] if route is self._given else self.placed(queries[block]), values)
             return use(block, values)
 
         return _in_blocks(work, queries.shape[0], cost + extra * self.n_rows, self._queries_of_matrix(queries))
@@ -150,12 +151,12 @@ class Index:
         def mirror(block: slice) -> None:
             first_row = block.start // PANEL * PANEL
             values = np.empty((block.stop - block.start, self.n_rows - first_row))
-            self.routes.tiles.fill(self._placed(self.rows[block]), values, first_row)
+            self.routes.tiles.fill(self.placed(self.rows[block]), values, first_row)
             distances = self.metric.distances(values)
             matrix[block, block.start :] = distances[:, block.start - first_row :]
             matrix[block.stop :, block] = distances[:, block.stop - first_row :].T
 
-        if queries is None and self._is_dense and self.rows.shape[1] >= _COLUMNS_TO_MIRROR:
+        if queries is None and self.has_tiles and self.rows.shape[1] >= _COLUMNS_TO_MIRROR:
             self.routes.tiles  # noqa: B018  # built before the threads need it
             most = min(self._queries_of_matrix(self.rows), max(self.n_rows // 16, 8 * GROUP))
             _in_blocks(mirror, self.n_rows, self.routes.tiles_cost, most)
@@ -172,7 +173,7 @@ class Index:
 
     def _queries_of_matrix(self, queries: Any) -> int:
         """Every block reads all rows, so wide ones get more queries, though no more values than they have cells."""
-        least = max(2 * GROUP, min(self.rows.shape[1], _QUERIES_OF_BLOCK[Tiles]) if self._is_dense else 0)
+        least = max(2 * GROUP, min(self.rows.shape[1], _QUERIES_OF_BLOCK[Tiles]) if self.has_tiles else 0)
         return min(max(_MOST_CELLS // 4 // self.n_rows, least), self._room_to_spread(queries))
 
     def _room_to_spread(self, queries: Any) -> Any:
@@ -194,7 +195,7 @@ class Index:
             return route.order
         if self.rows.size < _MOST_CELLS // 8 or queries.shape[0] < 1024 or not isinstance(queries, np.ndarray):
             return None
-        return kd_order(self._placed(queries), self.metric.formula.scales)
+        return kd_order(self.placed(queries), self.metric.formula.scales)
 
     def _feed(self, route: Any, search: Search, queries: Any, block: Block) -> Any:
         if queries is None:
@@ -203,9 +204,10 @@ class Index:
             queries = queries.take(block, axis=0)  # several times faster than indexing
         elif not isinstance(block, slice) or block.stop - block.start < queries.shape[0]:
             queries = queries[block]
-        return route.feed(search, queries if route is self._given else self._placed(queries))
+        return route.feed(search, queries if route is self._given else self.placed(queries))
 
-    def _placed(self, queries: Any) -> Any:
+    def placed(self, queries: Any) -> Any:
+        """As the metric's fold takes them. A row whose distances are undefined has NaN."""
         if isinstance(queries, np.ndarray) != self._is_dense:
             queries = queries.toarray() if self._is_dense else sparse.csr_array(queries)
         return as_floats((self.metric.place_queries or self.metric.place)(queries))

@@ -87,29 +87,29 @@ MEASURES = {fold: _measure_of(step) for fold, step in GROWING_STEPS.items()}
 
 class Tree:
     def __init__(self, points: np.ndarray, formula: Formula) -> None:
-        self._formula, self._panels = formula, room_for(*points.shape)
-        self.order = kd_order(points, formula.scales, scratch=self._panels)
-        pack(points, self.order, self._panels)
-        counts = [len(self._panels)]
+        self._formula, self.panels = formula, room_for(*points.shape)
+        self.order = kd_order(points, formula.scales, scratch=self.panels)
+        pack(points, self.order, self.panels)
+        counts = [len(self.panels)]
         while len(counts) == 1 or counts[-1] > 1:
             counts.append(-(-counts[-1] // PANEL))
         firsts, shape = np.cumsum([0, *counts[1:]]), (2, points.shape[1], PANEL)
-        self._boxes = on_cache_line(firsts[-1] * np.prod(shape), np.float64).reshape(-1, *shape)
+        self.boxes = on_cache_line(firsts[-1] * np.prod(shape), np.float64).reshape(-1, *shape)
         least_rows = np.empty((firsts[-1], PANEL), np.int32)
-        children, rows = self._panels[:, None], self.order
+        children, rows = self.panels[:, None], self.order
         for start, end in pairwise(firsts):
-            _enclose_all(children, self._boxes[start:end])
+            _enclose_all(children, self.boxes[start:end])
             rows = np.minimum.reduceat(rows, np.arange(0, len(rows), PANEL))
-            children, least_rows.ravel()[start * PANEL :][: len(rows)] = self._boxes[start:end], rows
-        self._nodes = Nodes(least_rows=least_rows, firsts=firsts[:-1], n_children=np.array(counts[:-1]))
+            children, least_rows.ravel()[start * PANEL :][: len(rows)] = self.boxes[start:end], rows
+        self.nodes = Nodes(least_rows=least_rows, firsts=firsts[:-1], n_children=np.array(counts[:-1]))
 
     def feed(self, search: Search, queries: np.ndarray) -> int:
         """Returns how many nodes and leaves it measured."""
-        self._formula.set_on(search, queries, self._panels)
-        n_levels = len(self._nodes.firsts)
-        search.boxes, search.order, search.measure = self._boxes, self.order, MEASURES[self._formula.fold]
+        self._formula.set_on(search, queries, self.panels)
+        n_levels = len(self.nodes.firsts)
+        search.boxes, search.order, search.measure = self.boxes, self.order, MEASURES[self._formula.fold]
         search.tile = on_cache_line((n_levels + 1) * PANEL, np.float64)
-        return entry(_walk)(search, self._nodes, np.empty(n_levels, np.int64))
+        return entry(_walk)(search, self.nodes, np.empty(n_levels, np.int64))
 
 
 def _enclose_all(children: np.ndarray, nodes: np.ndarray) -> None:

@@ -16,6 +16,8 @@ from briskit._engines.distance.panels import copy_of, middle_of, sample_of
 from briskit._engines.distance.tiles import Fold, Formula, Tiles
 
 _SAMPLE = 64
+_MARGIN = 1 + 1e-12
+_PROBES = np.arange(64)
 _SAFE_EXPONENT = 400  # of two, for a typical difference once it is raised to the metric's power
 
 
@@ -42,6 +44,7 @@ class Metric(NamedTuple):
     place_queries: Callable[[Any], Any] | None = None  # if not as the training rows
     undefined: float = math.inf  # the distance where the fold gives no finite value
     has_unit_rows: bool = False
+    root: float | None = 1  # distances are in proportion to this root of the values, if to any
 
     def distances(self, values: np.ndarray) -> np.ndarray:
         """It may overwrite `values`."""
@@ -50,12 +53,22 @@ class Metric(NamedTuple):
             return np.where(is_defined, self.to_distance(np.where(is_defined, values, 0)), self.undefined)
         return self.to_distance(values)
 
+    def last_value_within(self, radius: float) -> float:
+        """The largest value whose distance is within the radius, so that comparing values is comparing distances."""
+        low, high = 0, int(np.float64(UNDEFINED).view(np.int64)) + 1  # floats have the order of their bits
+        patterns = (self.limits(np.array([radius])) / _MARGIN).view(np.int64) + _PROBES - len(_PROBES) // 2
+        while high - low > 1:
+            patterns = patterns.clip(low, high - 1)
+            with np.errstate(over="ignore"):
+                is_within = self.distances(patterns.view(np.float64).copy()) <= radius
+            low, high = int(patterns[is_within].max(initial=low)), int(patterns[~is_within].min(initial=high))
+            patterns = low + 1 + _PROBES * max((high - low) // len(_PROBES), 1)
+        return float(np.int64(low).view(np.float64))
+
     def limits(self, radii: np.ndarray) -> np.ndarray:
         """Values that those of all rows within the radii stay under, with a margin for rounding."""
         with np.errstate(over="ignore"):
-            return np.where(
-                radii >= self.undefined, UNDEFINED, np.minimum(self.to_value(radii) * (1 + 1e-12), UNDEFINED)
-            )
+            return np.where(radii >= self.undefined, UNDEFINED, np.minimum(self.to_value(radii) * _MARGIN, UNDEFINED))
 
 
 def minkowski(rows: Any, power: float, scales: np.ndarray | None = None) -> Metric:
@@ -74,7 +87,7 @@ def minkowski(rows: Any, power: float, scales: np.ndarray | None = None) -> Metr
         values **= 1 / power  # for a half, NumPy takes the square root
         return values if unit == 1 else values * unit
 
-    return Metric(Formula(fold, scales, power), to_distance, lambda distance: (distance / unit) ** power)
+    return Metric(Formula(fold, scales, power), to_distance, lambda distance: (distance / unit) ** power, root=power)
 
 
 def _safe_unit(rows: Any, power: float, scales: np.ndarray | None) -> float:
@@ -164,7 +177,7 @@ def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 def mahalanobis(rows: np.ndarray, axes: np.ndarray) -> Metric:
     """`axes.T @ axes` is the inverse of the covariance."""
     origin = middle_of(sample_of(rows, _SAMPLE))
-    return Metric(Formula(Fold.SQUARES), np.sqrt, np.square, lambda block: products(block - origin, axes))
+    return Metric(Formula(Fold.SQUARES), np.sqrt, np.square, lambda block: products(block - origin, axes), root=2)
 
 
 def haversine() -> Metric:
@@ -181,6 +194,7 @@ def haversine() -> Metric:
         lambda squares: 2 * np.arcsin(np.minimum(np.sqrt(squares) / 2, 1)),
         lambda angle: (2 * np.sin(np.minimum(angle, np.pi) / 2) + 1e-15) ** 2,
         place,
+        root=None,
     )
 
 
@@ -200,6 +214,7 @@ def euclidean_with_gaps(n_columns: int, squared: bool = False) -> Metric:
         lambda means: (means * n_columns) ** (1 / root),
         lambda distance: distance**root / n_columns,
         undefined=math.nan,
+        root=root,
     )
 
 

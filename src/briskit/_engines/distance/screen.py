@@ -92,7 +92,8 @@ class Proposal(Struct):
 
 
 class Screen:
-    def __init__(self, points: np.ndarray, formula: Formula) -> None:
+    def __init__(self, points: np.ndarray, formula: Formula, width: int = _LANES) -> None:
+        """`feed` needs the default `width` of the grid's tiles."""
         n_columns = points.shape[1]
         scales = np.ones(n_columns) if formula.scales is None else formula.scales
         self._formula, sample = formula._replace(scales=scales), sample_of(points, _SAMPLE)
@@ -101,36 +102,37 @@ class Screen:
             lengths = np.sort(np.linalg.norm((sample - centre) * scales, axis=1))
         reach = 3 * float(lengths[len(lengths) * 98 // 100])  # a few far outliers must not coarsen the grid
         gain = _RADIUS / reach if 0 < reach < np.inf else 1.0
-        self._grid = Grid(centre=centre, gains=scales * gain, gain=gain)
-        self._grid.doubles, self._grid.singles = by_type(points)
-        self._grid.diagonal, self._grid.n_pairs = n_columns**0.5 + 1, -(-n_columns // 2)
-        self._grid.cells = self._rounded(points, _LANES)
+        self.grid = Grid(centre=centre, gains=scales * gain, gain=gain)
+        self.grid.doubles, self.grid.singles = by_type(points)
+        self.grid.diagonal, self.grid.n_pairs = n_columns**0.5 + 1, -(-n_columns // 2)
+        self.grid.cells = self.rounded(points, width)
 
     def resolves(self, limit: float) -> bool:
         """Whether the grid is fine enough to tell which rows are within this reduced radius."""
-        return 20 * self._grid.diagonal < self._grid.gain * limit**0.5 < _RADIUS
+        return 20 * self.grid.diagonal < self.grid.gain * limit**0.5 < _RADIUS
 
     def feed(self, search: Search, queries: np.ndarray) -> np.ndarray:
         """Returns the positions of the unsettled queries. A search by radius has none."""
         self._formula.set_on(search, queries, queries)
         padded, room = -(-len(queries) // GROUP) * GROUP, (2 * search.k + _SPARE_CANDIDATES) // WIDTH * WIDTH
         counts = np.zeros(len(queries), np.int64)
-        proposal = Proposal(search=search, grid=self._grid, cells=self._rounded(queries, GROUP), room=room)
+        proposal = Proposal(search=search, grid=self.grid, cells=self.rounded(queries, GROUP), room=room)
         proposal.bars, proposal.scores = np.full(padded, _HIGHEST, np.int32), on_cache_line(GROUP * _LANES, np.int32)
         proposal.candidates, proposal.candidate_scores = np.zeros((2, len(queries) * room), np.int32)
         proposal.counts = counts
         entry(_screen)(proposal)
         return np.flatnonzero(counts < 0)
 
-    def _rounded(self, points: np.ndarray, width: int) -> np.ndarray:
-        shape = -(-len(points) // width), self._grid.n_pairs + 1, width
+    def rounded(self, points: np.ndarray, width: int) -> np.ndarray:
+        """Laid out as the grid's `cells`, in tiles of `width` rows."""
+        shape = -(-len(points) // width), self.grid.n_pairs + 1, width
         cells = on_cache_line(math.prod(shape), np.int32).reshape(shape)
         cells[-1] = 0
         padded = -(-points.shape[1] // WIDTH) * WIDTH
 
         def work(part: slice) -> None:
             rows = by_type(points[part.start * width : part.stop * width])
-            entry(_round_rows)(self._grid, *rows, width, np.zeros(padded), np.empty(padded, np.int32), cells[part])
+            entry(_round_rows)(self.grid, *rows, width, np.zeros(padded), np.empty(padded, np.int32), cells[part])
 
         in_parallel(work, row_ranges(shape[0], width * points.shape[1]), points.size)
         return cells
@@ -162,15 +164,15 @@ def _round_rows(
 
 
 @primitive
-def _add_products(typing: Any, sums: Any, pairs: Any, pair: Any) -> Any:
+def add_products(typing: Any, sums: Any, pairs: Any, pair: Any) -> Any:
     """Each int32 holds two int16. To each lane of `sums`, add the dot product of that lane of `pairs` with `pair`."""
 
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        halves, words = (vector_of(ir.IntType(n_bits), 2 * _LANES) for n_bits in (16, 32))
+        halves, words = (vector_of(ir.IntType(n_bits), 2 * sums.width) for n_bits in (16, 32))
         spread = emit_cast(context, builder, args[2], types.int64, pairs)
         products = builder.mul(*(builder.sext(builder.bitcast(each, halves), words) for each in (args[1], spread)))
         even, odd = (
-            builder.shuffle_vector(products, products, args[0].type(list(range(first, 2 * _LANES, 2))))
+            builder.shuffle_vector(products, products, args[0].type(list(range(first, 2 * sums.width, 2))))
             for first in (0, 1)
         )
         return builder.add(args[0], builder.add(even, odd))
@@ -231,9 +233,9 @@ def _score(rows: Int32s, group: Int32s, n_pairs: int) -> Any:
     a = b = c = d = e = f = _load_lanes(rows, n_pairs * _LANES)
     for pair in range(n_pairs):
         cells, at = _load_lanes(rows, pair * _LANES), pair * GROUP
-        a, b = _add_products(a, cells, group[at]), _add_products(b, cells, group[at + 1])
-        c, d = _add_products(c, cells, group[at + 2]), _add_products(d, cells, group[at + 3])
-        e, f = _add_products(e, cells, group[at + 4]), _add_products(f, cells, group[at + 5])
+        a, b = add_products(a, cells, group[at]), add_products(b, cells, group[at + 1])
+        c, d = add_products(c, cells, group[at + 2]), add_products(d, cells, group[at + 3])
+        e, f = add_products(e, cells, group[at + 4]), add_products(f, cells, group[at + 5])
     return a, b, c, d, e, f
 
 
