@@ -28,7 +28,7 @@ def test_an_unknown_target_gets_a_suggestion(run):
 
 
 def test_names_and_levels_reach_the_terminal_as_plain_text(run):
-    Path("odd.csv").write_text("[red]a\x1b[2J,b\n" + "x\x1b[2J,1\n" + "y,2\n" * 40)
+    Path("odd.csv").write_text("[red]a\x1b[2J,b\n" + "x\x1b[2J,1\n" + "y,2\n" * 400)
     done = run("profile odd.csv --target b")
     assert "[red]a" in done.out
     assert "\x1b" not in done.out
