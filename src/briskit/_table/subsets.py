@@ -41,22 +41,24 @@ def take_columns(table: Any, positions: np.ndarray) -> Any:
         return (table if table.format == "csc" else table.tocsr())[:, positions]
     if hasattr(table, "iloc"):
         taken = table.take(positions, axis=1)
-        return taken if taken.columns.is_unique else taken.set_axis(_told_apart(taken.columns), axis=1)
+        return taken if taken.columns.is_unique else taken.set_axis(told_apart(taken.columns), axis=1)
     frame = nw.from_native(table, eager_only=True)
-    names = [frame.columns[position] for position in positions.tolist()]
-    columns = zip(_told_apart(names), names, strict=True)
+    names = list(map(frame.columns.__getitem__, positions.tolist()))
+    columns = zip(told_apart(names), names, strict=True)
     return nw.from_dict({new: frame.get_column(name) for new, name in columns}).to_native()
 
 
-def _told_apart(labels: Any) -> list[str]:
-    names, taken = [], set(map(str, labels))
+def told_apart(labels: Any) -> list[str]:
+    """The labels as text, each repeat with a number after it."""
+    names: dict[str, None] = {}
+    taken = set(map(str, labels))
     for label in map(str, labels):
         name, copy = label, 1
         while name in names or (copy > 1 and name in taken):
             copy += 1
             name = f"{label} ({copy})"
-        names.append(name)
-    return names
+        names[name] = None
+    return list(names)
 
 
 def take_metadata(keywords: Mapping[str, Any], n_rows: int, rows: np.ndarray) -> dict[str, Any]:

@@ -36,6 +36,20 @@ def prepare_columns(X: Any, n_levels: NDArray[np.int64], *, ranked: bool, n_thre
     return columns
 
 
+def some_columns(ranked: Columns, X: NDArray[np.floating], positions: NDArray[np.intp]) -> Columns:
+    """`prepare_columns` for `X`, which has the columns at `positions` of a dense table that is already `ranked`."""
+    columns, width = dense_columns(X), ranked.rank_width
+    columns.n_columns, columns.rank_gap, columns.rank_width = len(positions), ranked.rank_gap, width
+    columns.kinds, columns.n_distinct = ranked.kinds[positions], ranked.n_distinct[positions]
+    columns.has_gaps, columns.ranks = WITH_GAPS in columns.kinds, np.zeros(X.size * width + 4, np.uint8)
+    places = (positions[:, None] * width + np.arange(width)).ravel()
+    ranked.ranks[:-4].reshape(len(X), -1).take(places, 1, columns.ranks[:-4].reshape(len(X), -1), "clip")
+    if CATEGORICAL in columns.kinds:
+        columns.codes, columns.code_starts = ranked.codes, ranked.code_starts[positions]
+        columns.most_levels = int(columns.n_distinct[columns.kinds == CATEGORICAL].max()) + 1
+    return columns
+
+
 def dense_columns(X: NDArray[np.floating]) -> Columns:
     """Only what `value_at` needs."""
     X = np.require(X, requirements="A" if X.flags.forc else "C")

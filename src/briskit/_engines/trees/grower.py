@@ -52,8 +52,22 @@ class TreeGrower:
         """A tree for another numeric target."""
         job = self.job
         job.rules.targets, job.rules.target_unit = as_numbers(Targets(y[:, None]))
+        return self.grow(weights, seed)
+
+    def relabel(self, rows: np.ndarray, labels: np.ndarray) -> None:
+        """From now on, learn these classes from only these rows."""
+        order = np.argsort(labels.astype(np.uint16), kind="stable")
+        self.job = self.job._replace(rows=rows[order], labels=labels[order])
+
+    def unwatched(self) -> "TreeGrower":
+        """For a caller that takes Ctrl-C itself, and raises the job's stop flag."""
+        self._stop = None
+        return self
+
+    def grow(self, weights: Weights | None, seed: int) -> Tree:
+        """If the job is stopped meanwhile, the tree is not whole."""
         pieces = self.pieces(weights, seed)
-        return next(iter(pieces.values())) if job.stop[0] else finished(Tree.join(pieces), job.recipe)
+        return next(iter(pieces.values())) if self.job.stop[0] else finished(Tree.join(pieces), self.job.recipe)
 
     def pieces(self, weights: Weights | None, seed: int) -> dict[str, Tree]:
         """The top of the tree is split wave by wave, until there are enough subtrees to share among the threads."""

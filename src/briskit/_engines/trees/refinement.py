@@ -1,17 +1,21 @@
 """Making the bucket search exact: a column is sorted only if a cut inside one of its slots could still win.
 
 Dividing rows further never raises the loss. So no cut inside a slot gains more than the rows before the slot do, plus
-those after it, plus the whole loss of the slot's own rows. Few columns pass that test.
+those after it, plus the whole loss of the slot's own rows. Few columns pass that test, unless the best gain is itself
+small, as in a late round of boosting. For that, a squared loss has a second bound.
 """
 
-from math import log
+from math import inf, log
+from typing import Any
 
 from briskit._engines.trees.state import CATEGORICAL, PERFECT_GAIN, TILE_ROWS, Growth
-from briskit._runtime.jit import routine
+from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load
 from briskit._runtime.lanes import (
     WIDTH,
     bit_length,
+    bits_as_float,
+    float_bits,
     float_lanes,
     int64_lanes,
     lane_of,
@@ -52,18 +56,39 @@ def add_row_losses(g: Growth, _: int) -> int:
     return 0
 
 
+@inlined
+def _most_excess(at_ends: Any, mass: Any, loss: Any) -> Any:
+    """A cut gains its *excess*, the square of the residuals' sum on its left, times M / (left mass x right mass).
+
+    Inside a slot, that sum strays from the line between its ends by at most half of sqrt(mass x loss).
+    """
+    stray = 0.25 * mass * loss
+    product = larger(at_ends * stray, 1.0)
+    near_root = bits_as_float((float_bits(product) >> 1) + (1023 << 51))
+    return at_ends + stray + near_root + product / near_root  # the last two make at least twice the root
+
+
 @routine
 def note_doubts(g: Growth, coarse: int) -> int:
     """List those of the `coarse` lanes whose bound reaches the best gain so far."""
     node, batch = g.node, g.batch
-    bound, before, losses_before = float_lanes(0.0), float_lanes(0.0), int64_lanes(0)
+    bound = before = excess_before = spread_before = float_lanes(0.0)
+    losses_before = mass_before = int64_lanes(0)
+    is_sharpened = not g.rules.logarithmic and node.n_rows > TILE_ROWS
     for slot in range(batch.n_slots):
         losses = load(batch.sums, slot * batch.stride + node.n_channels * WIDTH)
         left_mass = load(batch.left_masses, slot * WIDTH)
         parts_rows = (left_mass > 0) & (left_mass < node.mass)
-        after = where(parts_rows, load(batch.right_gains, slot * WIDTH), 0.0)
-        bound = larger(before + after + to_float(losses - losses_before) * (node.loss / _LOSS_STEPS), bound)
+        own = to_float(losses - losses_before) * (node.loss / _LOSS_STEPS)
+        most = before + where(parts_rows, load(batch.right_gains, slot * WIDTH), 0.0) + own
         before, losses_before = where(parts_rows, load(batch.left_gains, slot * WIDTH), 0.0), losses
+        if is_sharpened:
+            excess, spread = before * to_float(left_mass), to_float(left_mass) * to_float(node.mass - left_mass)
+            inside = _most_excess(larger(excess, excess_before), to_float(left_mass - mass_before), own)
+            least = smaller(spread, spread_before)
+            most = smaller(most, where(least > 0.0, inside * float(node.mass) / least, inf))
+            excess_before, spread_before, mass_before = excess, spread, left_mass
+        bound = larger(most, bound)
     bound = (bound * (PERFECT_GAIN / node.loss * (1 + 1e-9)) + 1.0) * load(batch.trust, 0)
     for lane in range(batch.n_lanes):
         doubt = g.doubtful[g.n_doubtful]
