@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from briskit._errors import InputError
 from briskit._table import Matrix, Schema, encode_labels, numeric_targets
 from briskit._table.quantities import learn_matrix, read_matrix, refuse_non_finite
-from briskit._table.targets import is_two_dimensional, refuse_other_length, warn_of_a_column_vector
+from briskit._table.targets import is_two_dimensional, only_output, refuse_other_length
 from briskit._table_estimator import TableEstimator
 
 
@@ -50,11 +50,7 @@ class Learner(TableEstimator):
         return targets, is_two_dimensional(y)
 
     def _only_output(self, y: Any, outputs: np.ndarray, n_rows: int) -> np.ndarray:
-        refuse_other_length(n_rows, len(outputs))
-        if outputs.shape[1] > 1:
-            raise InputError(f"y should be a 1d array, got shape {outputs.shape}: {self._name} has a single output.")
-        warn_of_a_column_vector(y, outputs)
-        return outputs[:, 0]
+        return only_output(y, outputs, n_rows, self._name)
 
 
 class NumericLearner(Learner):

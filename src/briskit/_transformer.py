@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -33,6 +34,10 @@ class Transformer(TransformerMixin, Estimator):
         """
         check_is_fitted(self)
         return np.fromiter(self._names_out(self._names_in(input_features)), object)
+
+    def _output_library(self) -> str:
+        chosen = getattr(self, "_sklearn_output_config", {})  # scikit-learn has a public setter for this, but no getter
+        return str(chosen.get("transform", get_config()["transform_output"]))
 
     def _names_out(self, names_in: list[str]) -> Iterable[str]:
         """By default each column keeps its name. `names_in` is empty if the input is documents or dicts."""

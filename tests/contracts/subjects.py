@@ -76,6 +76,10 @@ QUICK_BY_NAME = {
     # Two fits agree only to within `tol`, and memory is measured with the cache in it.
     "SVC": {"tol": 1e-9, "cache_size": 10},
     "SVR": {"tol": 1e-9, "cache_size": 10},
+    # So that each keeps some columns of noise.
+    "GenericUnivariateSelect": {"param": 50},
+    "SelectKBest": {"k": 2},
+    **{name: {"alpha": 1.0} for name in ("SelectFpr", "SelectFdr", "SelectFwe")},
     "MLPClassifier": _QUICK_NETWORK,
     "MLPRegressor": _QUICK_NETWORK,
     "RadiusNeighborsClassifier": {"radius": 2.5, "weights": "distance", "outlier_label": "most_frequent"},

@@ -17,6 +17,7 @@ from tests.contracts.subjects import (
     CLASSES,
     ESTIMATORS,
     LEARNERS,
+    OWN,
     WEIGHTED,
     WORKFLOWS,
     answers,
@@ -35,7 +36,10 @@ NAMESAKES = [cls for cls in ESTIMATORS if namesake(cls)]
 def test_parameters_and_defaults_are_those_of_scikit_learn(cls):
     ours, theirs = (inspect.signature(each).parameters for each in (cls, namesake(cls)))
     for name, parameter in theirs.items():
-        assert (ours[name].kind, ours[name].default) == (parameter.kind, parameter.default), name
+        default = parameter.default
+        if inspect.isfunction(default):  # ours of the same name
+            default = OWN.get(default.__name__, default)
+        assert (ours[name].kind, ours[name].default) == (parameter.kind, default), name
     assert positional(ours) == positional(theirs)
 
 

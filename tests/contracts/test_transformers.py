@@ -28,6 +28,7 @@ WORDS = np.array(["red", "green", "blue", "salt", "pepper", "oil", "north", "sou
 OF_TABLES = [cls for cls in TRANSFORMERS if get_tags(blank(cls)).input_tags.two_d_array]
 # By class name: the checks of scikit-learn that it fails, each with a reason that a user would accept.
 EXPECTED_FAILURES = {}
+COSTLY = {"KNNImputer"}  # these take to threads on far fewer rows
 
 # A warning about a small sample is no concern of these tests.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -76,7 +77,10 @@ def test_passes_the_checks_of_scikit_learn(estimator, check):
 
 @each([cls for cls in TRANSFORMERS if namesake(cls)])
 def test_public_methods_and_fitted_attributes_are_those_of_scikit_learn(cls):
-    ours, theirs = (quick(each).fit(*named(cls)) for each in (cls, namesake(cls)))
+    X, y = named(cls)
+    if cls in OF_TABLES and not get_tags(blank(namesake(cls))).input_tags.allow_nan:
+        X = X.fill_nan(1)
+    ours, theirs = (quick(each).fit(X, y) for each in (cls, namesake(cls)))
     public = [name for name in dir(theirs) if name[0] != "_" and hasattr(theirs, name)]
     wanted = [name for name in public if name.endswith("_") or inspect.ismethod(getattr(theirs, name))]
     assert [name for name in wanted if not hasattr(ours, name)] == []
@@ -157,7 +161,7 @@ def test_input_is_never_changed(cls):
 
 @each(TRANSFORMERS)
 def test_threads_change_nothing(cls):
-    X, y = sample(cls, 150_000 if cls in OF_TABLES else 5000)
+    X, y = sample(cls, 150_000 if cls in OF_TABLES and cls.__name__ not in COSTLY else 5000)
     if cls in OF_TABLES and not get_tags(blank(cls)).input_tags.categorical:
         X = X * np.random.default_rng(1).random(X.shape)  # fractions, whose sum depends on its order
     with briskit.threads(1):

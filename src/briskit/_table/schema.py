@@ -147,10 +147,13 @@ class Schema:
             values[:] = _encode_leniently(each, column) if lenient else encode_cells(each, column)
         return self._finite(matrix)
 
-    def encode_sparse(self, X: Any, layout: str, owner: str) -> Matrix:
+    def refuse_other_shape(self, X: Any, owner: str) -> None:
         refuse_other_than_2d(X.ndim)
         refuse_empty(X.shape, owner)
         self._refuse_other_width(X.shape[1], owner)
+
+    def encode_sparse(self, X: Any, layout: str, owner: str) -> Matrix:
+        self.refuse_other_shape(X, owner)
         if X.dtype.kind == "c":
             raise InputError("Complex data not supported: X holds complex numbers.")
         if not self._all_numbers:

@@ -119,6 +119,14 @@ def refuse_other_length(n_rows: int, n_targets: int) -> None:
         raise InputError(f"Found inconsistent numbers of samples: X has {n_rows} rows and y has {n_targets}.")
 
 
+def only_output(y: Any, outputs: np.ndarray, n_rows: int, owner: str) -> np.ndarray:
+    refuse_other_length(n_rows, len(outputs))
+    if outputs.shape[1] > 1:
+        raise InputError(f"y should be a 1d array, got shape {outputs.shape}: {owner} has a single output.")
+    warn_of_a_column_vector(y, outputs)
+    return outputs[:, 0]
+
+
 def is_two_dimensional(y: Any) -> bool:
     return len(getattr(y, "shape", None) or np.asarray(y).shape) == 2
 

@@ -1,7 +1,6 @@
 """Filling each column's gaps with one value."""
 
 import warnings
-from collections.abc import Iterable
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -11,24 +10,24 @@ from sklearn.utils import Tags
 
 from briskit._engines.columns.cellwise import FILL, change_cells
 from briskit._engines.columns.entries import by_columns, mask_of_entries
-from briskit._engines.columns.numbers import Numbers, float_type, in_parallel, row_ranges
+from briskit._engines.columns.numbers import float_type
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, CALLABLE, one_of
+from briskit._parameters import CALLABLE, one_of
 from briskit._table import Schema
 from briskit._table.distinct import OBJECT, objects
 from briskit._table.quantities import learn_numbers, read_compressed
 from briskit._table.schema import learn_names
 from briskit._table.tables import as_table, is_sparse
 from briskit._table.values import is_gap
-from briskit._table_estimator import are_positions, is_array, require, sparse_result
-from briskit._table_transformer import TableTransformer
+from briskit._table_estimator import is_array, require, sparse_result
 from briskit.impute import _gaps, _statistics
-from briskit.impute._indicator import MissingIndicator, has_gaps
+from briskit.impute._base import Imputer
+from briskit.impute._indicator import has_gaps
 
 _FOR_ANY_TYPE = ("most_frequent", "constant")
 
 
-class SimpleImputer(TableTransformer):
+class SimpleImputer(Imputer):
     """Fill each column's gaps with its mean, median or most frequent value in training, or with a constant.
 
     Parameters
@@ -61,16 +60,10 @@ class SimpleImputer(TableTransformer):
            [5., 0.]])
     """
 
-    _choices: ClassVar = {
-        "missing_values": (_gaps.MISSING_VALUES,),
-        "strategy": (one_of("mean", "median", *_FOR_ANY_TYPE), CALLABLE),
-        **dict.fromkeys(("copy", "add_indicator", "keep_empty_features"), (BOOLEAN,)),
-    }
+    _choices: ClassVar = Imputer._choices | {"strategy": (one_of("mean", "median", *_FOR_ANY_TYPE), CALLABLE)}
     _callables_used_only_in_fit = ("strategy",)
     _saved = ("statistics_", "_flagged", "_holds_objects")
-    _keeps_float32 = True
     statistics_: np.ndarray
-    indicator_: Any
 
     def __init__(
         self,
@@ -91,7 +84,7 @@ class SimpleImputer(TableTransformer):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.input_tags.allow_nan = True, is_gap(self.missing_values)
+        tags.input_tags.sparse = True
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -107,7 +100,7 @@ class SimpleImputer(TableTransformer):
             statistics[is_empty] = 0
         self.statistics_ = statistics
         self._flagged = np.flatnonzero(had_gaps) if self.add_indicator else None
-        self._lay_out(schema)
+        self._lay_out(schema, _gaps.is_missing(statistics, np.nan))
         self._adopt_schema(schema)
         return self
 
@@ -176,26 +169,6 @@ class SimpleImputer(TableTransformer):
             raise InputError(f"fill_value={self.fill_value!r} cannot be cast to the input data, which holds numbers.")
         return self.fill_value
 
-    def _with_nan(self, numbers: Numbers) -> Numbers:
-        """With NaN for `missing_values`."""
-        if is_gap(self.missing_values):
-            return numbers
-        if place := numbers.locate(np.isnan):
-            raise InputError(
-                f"Input X contains NaN in row {place[0] + 1} of column {place[1] + 1} (both count from 1), "
-                f"which would stay unfilled: missing_values is {self.missing_values!r}."
-            )
-        blocks = [np.where(block == self.missing_values, np.nan, block) for block in numbers.blocks]
-        return Numbers(blocks, numbers.infinite)
-
-    def _lay_out(self, schema: Schema) -> None:
-        self._kept = np.flatnonzero(~_gaps.is_missing(self.statistics_, np.nan) | self.keep_empty_features)
-        self._width, self.indicator_ = len(self._kept), None
-        if self._flagged is not None:
-            indicator = MissingIndicator(missing_values=self.missing_values, error_on_new=False)
-            self.indicator_ = indicator._adopt(schema, np.isin(np.arange(schema.n_columns), self._flagged))
-            self._width += len(self._flagged)
-
     def _fill_numbers(self, X: Any) -> np.ndarray:
         numbers, n_kept = self._numbers(X), len(self._kept)
         fills = self.statistics_[self._kept].astype(np.float64)
@@ -203,12 +176,7 @@ class SimpleImputer(TableTransformer):
         if keeps_integers and not is_gap(self.missing_values):
             keeps_integers = bool((fills.astype(numbers.dtype) == fills).all())
         dtype = numbers.dtype if keeps_integers else float_type(numbers.dtype)
-        is_given_up = not self.copy and type(X) is np.ndarray and X.flags.writeable and X.dtype == dtype
-        out = X if is_given_up and n_kept == self._width == X.shape[1] else numbers.empty(dtype, self._width)
-        if self._flagged is not None and len(self._flagged):
-            flags = self.indicator_._flags(_gaps.missing_numbers(numbers, self.missing_values))
-            parts = row_ranges(len(out), self._width)
-            in_parallel(lambda rows: np.copyto(out[rows, n_kept:], flags[rows]), parts, out.size)
+        out = self._flagged_output(X, numbers, dtype)
         if n_kept:
             kept = numbers if n_kept == numbers.shape[1] else numbers.select(self._kept)
             if keeps_integers:  # which may be too large to pass through float64
@@ -253,17 +221,8 @@ class SimpleImputer(TableTransformer):
             return matrix
         return sparse_result("csc", sparse.hstack([matrix, mask[:, self._flagged]], format="csc"))
 
-    def _names_out(self, names_in: list[str]) -> Iterable[str]:
-        yield from (names_in[position] for position in self._kept)
-        if self.indicator_ is not None:
-            yield from self.indicator_._names_out(names_in)
-
-    def _parameters_to_save(self) -> dict[str, Any]:
-        return super()._parameters_to_save() | {"missing_values": _gaps.as_saved(self.missing_values)}
-
     def _revive(self) -> None:
         require(is_array(self.statistics_, (self.n_features_in_,), "fO") and isinstance(self._holds_objects, bool))
         require(self._holds_objects or all(isinstance(value, Real | np.bool_) for value in self.statistics_))
-        require(self._flagged is None or are_positions(self._flagged, self.n_features_in_))
-        require(self._flagged is None or (np.diff(self._flagged) > 0).all())
-        self._lay_out(self._schema)
+        self._check_flags()
+        self._lay_out(self._schema, _gaps.is_missing(self.statistics_, np.nan))

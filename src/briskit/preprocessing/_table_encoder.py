@@ -5,7 +5,6 @@ from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import get_config
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -226,8 +225,7 @@ class TableEncoder(Transformer):
         return make(matrix, crossed, words)
 
     def _gives_frames(self) -> bool:
-        chosen = getattr(self, "_sklearn_output_config", {})  # scikit-learn has a public setter for this, but no getter
-        return bool(chosen.get("transform", get_config()["transform_output"]) != "default")
+        return self._output_library() != "default"
 
     @property
     def schema_(self) -> Schema:

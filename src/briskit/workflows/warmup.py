@@ -10,6 +10,7 @@ from briskit._engines.cohesion import warmup as cohesion
 from briskit._engines.columns import warmup as columns
 from briskit._engines.descent import warmup as descent
 from briskit._engines.distance import warmup as distance
+from briskit._engines.donors import warmup as donors
 from briskit._engines.lasso import warmup as lasso
 from briskit._engines.moments import warmup as moments
 from briskit._engines.svm import warmup as svm
@@ -29,7 +30,21 @@ def warm_up() -> Path:
         raise InputError(
             f"Cannot keep compiled kernels: {error}. Set BRISKIT_CACHE_DIR to a folder of your own."
         ) from None
-    engines = (trees, boosting, text, columns, distance, cohesion, svm, moments, lasso, descent, bayes, association)
+    engines = (
+        trees,
+        boosting,
+        text,
+        columns,
+        distance,
+        cohesion,
+        svm,
+        moments,
+        lasso,
+        descent,
+        bayes,
+        association,
+        donors,
+    )
     steps = [step for engine in engines for step in engine.compilations()]
     for done, step in enumerate(steps, start=1):
         step()

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskit._engines.association.ranks import Ranked, sparse_ranks
-from briskit._engines.columns.moments import column_moments
+from briskit._engines.association.sums import sums_with
+from briskit._engines.columns.moments import Moments, column_moments
 from briskit._engines.columns.numbers import LONG, Numbers, are_finite, in_parallel, row_ranges
-from briskit._engines.moments.centred import CentredDense, CentredSparse, dense_rows, moments_of
+from briskit._engines.distance.panels import sample_of
+from briskit._engines.moments.centred import CentredSparse, dense_rows, moments_of
 from briskit._engines.moments.cross import cross_products
 from briskit._engines.moments.operands import down
 from briskit._engines.moments.products import NotFiniteError, product
@@ -52,23 +54,13 @@ def correlations_with(matrix: Any, target: np.ndarray, by_rank: bool = False, ce
         return _by_rank_with(matrix, Ranked.of(target))
     if by_rank:
         matrix, target = sparse_ranks(matrix), Ranked.of(target).ranks()
-    moments = moments_of(matrix, None) if not isinstance(matrix, np.ndarray) else _moments_with_gaps(matrix)
-    counts = moments.weight.astype(np.int64)
-    if (counts < len(target)).any():
-
-        def of_column(position: int) -> float:
-            return _of_pair(matrix[:, position], target, centre)
-
-        return Correlations(np.array(in_parallel(of_column, range(len(counts)), matrix.size)), counts)
-    target = _as_unit(target, centre)
+    unit = _as_unit(target, centre)
     if isinstance(matrix, np.ndarray):
-        products = CentredDense(matrix, moments.mean if centre else None).transposed_times(target[:, None])
-    else:
-        products = CentredSparse.of(matrix, None, moments if centre else None).transposed_times(target[:, None])
-    lengths = np.sqrt(len(target) * (moments.variance if centre else moments.variance + np.square(moments.mean)))
-    with np.errstate(all="ignore"):
-        values = np.where((lengths > 0) & target.any(), products[:, 0] / lengths, np.nan)
-    return Correlations(values.clip(-1, 1), counts)
+        return _dense_with(matrix, unit, centre)
+    moments = moments_of(matrix, None)
+    products = CentredSparse.of(matrix, None, moments if centre else None).transposed_times(unit[:, None])[:, 0]
+    squares = len(unit) * (moments.variance if centre else moments.variance + np.square(moments.mean))
+    return Correlations(_cosines(products, squares, float(unit.any())), np.full(len(products), len(unit)))
 
 
 def repeated_columns(found: Correlations, threshold: float) -> np.ndarray:
@@ -115,7 +107,28 @@ def _by_rank_with(matrix: np.ndarray, target: Ranked) -> Correlations:
     return Correlations(np.clip(values, -1, 1), np.array(counts))
 
 
-def _moments_with_gaps(matrix: np.ndarray) -> Any:
+def _dense_with(matrix: np.ndarray, target: np.ndarray, centre: bool) -> Correlations:
+    """One pass takes sums about one of each column's own values. The few that lose digits that way are done again."""
+    origins = np.nan_to_num(np.fmin.reduce(sample_of(matrix, 8))) * centre
+    counts, own, own_squares, theirs, their_squares, products = sums_with(matrix, target, origins)
+    if not np.isfinite(own_squares).all():
+        raise NotFiniteError
+    shares = centre / np.maximum(counts, 1)
+    own_spread, their_spread = own_squares - own * (own * shares), their_squares - theirs * (theirs * shares)
+    values = _cosines(products - own * (theirs * shares), own_spread, their_spread)
+    is_unsure = (own_spread * _MOST_CANCELLATION < own_squares) | (their_spread * _MOST_CANCELLATION < their_squares)
+    for position in np.flatnonzero(is_unsure).tolist():
+        values[position] = _of_pair(matrix[:, position], target)
+    return Correlations(values, counts.astype(np.int64))
+
+
+def _cosines(products: np.ndarray, squares: np.ndarray, other_squares: Any) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        lengths = np.sqrt(squares) * np.sqrt(other_squares)
+        return np.where(lengths > 0, products / lengths, np.nan).clip(-1, 1)
+
+
+def _moments_with_gaps(matrix: np.ndarray) -> Moments:
     moments = column_moments(Numbers.of(matrix, NotFiniteError))
     if not np.isfinite(moments.variance[moments.weight > 0]).all():
         raise NotFiniteError
@@ -123,11 +136,10 @@ def _moments_with_gaps(matrix: np.ndarray) -> Any:
 
 
 def _of_scatter(scatter: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(scatter.diagonal())
-    with np.errstate(all="ignore"):
-        scatter /= np.outer(lengths, lengths)
-    np.fill_diagonal(scatter, np.where(lengths > 0, 1, np.nan))
-    return scatter.clip(-1, 1, out=scatter)
+    squares = scatter.diagonal()
+    values = _cosines(scatter, squares[:, None], squares)
+    np.fill_diagonal(values, np.where(squares > 0, 1, np.nan))
+    return values
 
 
 def _with_gaps(matrix: np.ndarray) -> Correlations:
@@ -152,9 +164,7 @@ def _with_gaps(matrix: np.ndarray) -> Correlations:
     counts, sums, squares = partial[:, :, places]  # [i, j] is of column i, on the rows that column j has
     with np.errstate(all="ignore"):
         spreads = squares - sums * (sums / counts)
-        lengths = np.sqrt(spreads)
-        values = ((products - sums * sums.T / counts) / (lengths * lengths.T)).clip(-1, 1)
-    values[~((spreads > 0) & (spreads.T > 0)) | (counts < 2)] = np.nan
+        values = _cosines(products - sums * sums.T / counts, np.where(counts > 1, spreads, 0), spreads.T)
     is_unsure = (spreads * _MOST_CANCELLATION < squares) & (counts > 1)
     for one, other in np.argwhere(np.triu(is_unsure | is_unsure.T, 1)).tolist():
         values[one, other] = values[other, one] = _of_pair(matrix[:, one], matrix[:, other])
@@ -162,9 +172,9 @@ def _with_gaps(matrix: np.ndarray) -> Correlations:
     return Correlations(values, counts.astype(np.int64))
 
 
-def _of_pair(one: np.ndarray, other: np.ndarray, centre: bool = True) -> float:
+def _of_pair(one: np.ndarray, other: np.ndarray) -> float:
     shared = np.flatnonzero((one == one) & (other == other))
-    one, other = (_as_unit(each[shared], centre) for each in (one, other))
+    one, other = (_as_unit(each[shared], centre=True) for each in (one, other))
     return float(np.einsum("i,i", one, other).clip(-1, 1)) if one.any() and other.any() else np.nan
 
 

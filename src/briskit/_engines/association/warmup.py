@@ -4,10 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from briskit._engines.association import ranks
+from briskit._engines.association import information, ranks, sums
 from briskit._runtime.structs import entry
 
-_KERNELS = (ranks._number_in_order, ranks._correlate)
+_KERNELS = (
+    ranks._number_in_order,
+    ranks._correlate,
+    sums._add_to_sums,
+    information._compare_all,
+    information._measure_radii,
+    information._add_up_crowding,
+)
 
 
 def compilations() -> list[Callable[[], Any]]:

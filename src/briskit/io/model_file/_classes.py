@@ -74,6 +74,16 @@ MODULE_OF_CLASS = {
     "RidgeCV": "briskit.linear_model",
     "PCA": "briskit.decomposition",
     "LinearDiscriminantAnalysis": "briskit.discriminant_analysis",
+    "CorrelationFilter": "briskit.feature_selection",
+    "GenericUnivariateSelect": "briskit.feature_selection",
+    "MissingThreshold": "briskit.feature_selection",
+    "SelectFdr": "briskit.feature_selection",
+    "SelectFpr": "briskit.feature_selection",
+    "SelectFwe": "briskit.feature_selection",
+    "SelectKBest": "briskit.feature_selection",
+    "SelectPercentile": "briskit.feature_selection",
+    "VarianceThreshold": "briskit.feature_selection",
+    "KNNImputer": "briskit.impute",
     "MissingIndicator": "briskit.impute",
     "SimpleImputer": "briskit.impute",
     "ColumnTransformer": "sklearn.compose",
@@ -81,6 +91,14 @@ MODULE_OF_CLASS = {
     "FunctionTransformer": "sklearn.preprocessing",  # without a function: what "passthrough" becomes in a fit
     "Pipeline": "sklearn.pipeline",
 }
+# The functions that a parameter may be, by name in the same way.
+MODULE_OF_FUNCTION = dict.fromkeys(
+    (
+        *("chi2", "f_classif", "f_regression", "mutual_info_classif", "mutual_info_regression"),
+        *("pearson_scores", "r_regression", "spearman_scores"),
+    ),
+    "briskit.feature_selection",
+)
 _SEEN_IN_FIT = ("n_features_in_", "feature_names_in_")
 
 
@@ -94,6 +112,10 @@ class Parts(NamedTuple):
 def is_listed(cls: type) -> bool:
     """Only the very class counts: a subclass or a namesake has behaviour that the file would lose."""
     return cls.__name__ in MODULE_OF_CLASS and _listed_class(cls.__name__) is cls
+
+
+def listed_function(name: str) -> Any:
+    return getattr(import_module(MODULE_OF_FUNCTION[name]), name) if name in MODULE_OF_FUNCTION else None
 
 
 def take_apart(estimator: BaseEstimator) -> Parts:

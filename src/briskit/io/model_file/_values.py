@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from datetime import date, datetime, time
 from decimal import Decimal
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from narwhals.dependencies import is_pandas_index
 from sklearn.base import BaseEstimator
 
 from briskit._errors import InputError
-from briskit.io.model_file._classes import Parts, is_listed, put_together, take_apart
+from briskit.io.model_file._classes import Parts, is_listed, listed_function, put_together, take_apart
 from briskit.io.model_file._container import is_raw
 
 # Values that JSON lacks and that their own text spells exactly: labels and categories, NaN and the infinities.
@@ -62,6 +63,8 @@ def encode(value: Any, arrays: list[np.ndarray], where: str) -> Any:
             return inner(value.to_numpy())
         case np.random.RandomState() if value.get_state(legacy=False)["bit_generator"] == "MT19937":
             return {"type": "random_state", "items": inner(list(value.get_state())[1:])}
+        case FunctionType() if listed_function(value.__name__) is value:
+            return {"type": "function", "name": value.__name__}
         case BaseEstimator() if is_listed(type(value)):
             parts = take_apart(value)
             return {
@@ -105,6 +108,8 @@ def decode(node: Any, arrays: dict[int, np.ndarray]) -> Any:
             return dict(inner(items))
         case {"type": "dtype", "name": str(name)}:
             return _NUMBER_TYPES[name]
+        case {"type": "function", "name": str(name)} if listed_function(name):
+            return listed_function(name)
         case {"type": "slice", "items": list(items)}:
             return slice(*inner(items))
         case {"type": "array", "number": int(number)}:
