@@ -139,8 +139,8 @@ def warn_of_a_column_vector(y: Any, outputs: np.ndarray) -> None:
         warnings.warn(message, DataConversionWarning, stacklevel=3)
 
 
-def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
-    """Finite, non-negative float64 weights, not all zero. A single number weighs every row."""
+def row_weights(sample_weight: Any, n_rows: int, takes_negative: bool = False) -> np.ndarray | None:
+    """Finite float64 weights, not all zero, and as a rule not negative. A single number weighs every row."""
     if sample_weight is None:
         return None
     try:
@@ -151,7 +151,8 @@ def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise InputError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}: one weight for each row.")
-    return _checked(weights, "sample_weight")
+    _checked(abs(weights) if takes_negative else weights, "sample_weight")
+    return weights
 
 
 def _checked(weights: np.ndarray, name: str) -> np.ndarray:

@@ -10,16 +10,16 @@ from briskit._engines.cohesion.silhouette import silhouettes
 from briskit._engines.distance.index import Index
 from briskit._engines.distance.metrics import minkowski
 from briskit._errors import InputError
-from briskit._parameters import CALLABLE, NONE, RANDOM_STATE, Choice, check_choices, instance_of, whole
+from briskit._parameters import NONE, RANDOM_STATE, check_choices, whole
 from briskit._runtime import capped
 from briskit._table import encode_labels
 from briskit._table.quantities import learn_matrix, refuse_non_finite
-from briskit.metrics._named import is_distance_metric
+from briskit.metrics._named import METRIC
 from briskit.metrics._reading import without_repeated_names
 from briskit.metrics._space import Space
 
 _CHOICES = {
-    "metric": (instance_of("a name", str), CALLABLE, Choice("a DistanceMetric", is_distance_metric)),
+    "metric": METRIC,
     "sample_size": (whole(1), NONE),
     "random_state": RANDOM_STATE,
 }

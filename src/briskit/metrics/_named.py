@@ -13,6 +13,7 @@ from briskit._engines.columns import moments, numbers
 from briskit._engines.distance import metrics
 from briskit._engines.distance.metrics import Metric, as_floats, products
 from briskit._errors import InputError, nearest_names
+from briskit._parameters import CALLABLE, Choice, one_of
 from briskit._table import Matrix, Schema
 
 _OTHER_NAMES = {
@@ -50,6 +51,9 @@ _LEAST_NEW_VARIANCE = 1e-12  # as a share of a column's own, once the earlier co
 def is_distance_metric(metric: Any) -> bool:
     """One of scikit-learn's objects of that name."""
     return hasattr(metric, "pairwise")
+
+
+METRIC = (one_of(*NAMES), CALLABLE, Choice("a DistanceMetric", is_distance_metric))  # an estimator's choices
 
 
 def usual_name(metric: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import Tags
 
 from briskit._engines.distance.given import Given
 from briskit._engines.distance.index import Index
@@ -159,6 +160,14 @@ class Space:
         require(rows.shape[0] and rows.dtype in (np.float32, np.float64))
         refuse_non_finite(rows, schema, "the model", reader.takes_gaps)
         return cls(reader, rows, metric, state["options"], algorithm)
+
+
+def set_input_tags(tags: Tags, metric: Any) -> Tags:
+    """Of an estimator that reads its table under this metric."""
+    tags.input_tags.pairwise = tags.input_tags.positive_only = metric == "precomputed"
+    tags.input_tags.allow_nan = metric in ("nan_euclidean", "gower")
+    tags.input_tags.sparse = not tags.input_tags.allow_nan
+    return tags
 
 
 def _refuse_unclear_zeros(X: Any, metric: Any) -> None:

@@ -11,12 +11,12 @@ from sklearn.utils import Tags
 from briskit._engines.distance.index import Found
 from briskit._errors import InputError
 from briskit._learner import NumericLearner
-from briskit._parameters import CALLABLE, N_JOBS, NONE, Choice, instance_of, number, one_of, whole
+from briskit._parameters import N_JOBS, NONE, instance_of, number, one_of, whole
 from briskit._runtime import capped
 from briskit._table import Matrix
 from briskit._table_estimator import sparse_result
-from briskit.metrics._named import NAMES, is_distance_metric
-from briskit.metrics._space import Space
+from briskit.metrics._named import METRIC
+from briskit.metrics._space import Space, set_input_tags
 
 Result = TypeVar("Result")
 
@@ -28,7 +28,7 @@ class Neighbors(MultiOutputMixin, NumericLearner):
     _choices: ClassVar = {
         "algorithm": (one_of("auto", "kd_tree", "ball_tree", "brute"),),
         "leaf_size": (whole(1),),
-        "metric": (one_of(*NAMES), CALLABLE, Choice("a DistanceMetric", is_distance_metric)),
+        "metric": METRIC,
         "p": (number("(0, inf]"), NONE),
         "metric_params": (instance_of("a dict", Mapping), NONE),
         "n_jobs": N_JOBS,
@@ -41,11 +41,7 @@ class Neighbors(MultiOutputMixin, NumericLearner):
         self.metric, self.p, self.metric_params = metric, p, metric_params
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.allow_nan = self.metric in ("nan_euclidean", "gower")
-        tags.input_tags.sparse = not tags.input_tags.allow_nan
-        return tags
+        return set_input_tags(super().__sklearn_tags__(), self.metric)
 
     def _learn_space(self, X: Any) -> Space:
         self._start_fit()

@@ -8,10 +8,12 @@ from briskit._engines.bayes import warmup as bayes
 from briskit._engines.boosting import warmup as boosting
 from briskit._engines.cohesion import warmup as cohesion
 from briskit._engines.columns import warmup as columns
+from briskit._engines.density import warmup as density
 from briskit._engines.descent import warmup as descent
 from briskit._engines.distance import warmup as distance
 from briskit._engines.donors import warmup as donors
 from briskit._engines.lasso import warmup as lasso
+from briskit._engines.linkage import warmup as linkage
 from briskit._engines.moments import warmup as moments
 from briskit._engines.svm import warmup as svm
 from briskit._engines.text import warmup as text
@@ -37,6 +39,8 @@ def warm_up() -> Path:
         columns,
         distance,
         cohesion,
+        density,
+        linkage,
         svm,
         moments,
         lasso,

@@ -52,6 +52,8 @@ MODULE_OF_CLASS = {
     "LinearSVR": "briskit.svm",
     "MLPClassifier": "briskit.neural_network",
     "MLPRegressor": "briskit.neural_network",
+    "AgglomerativeClustering": "briskit.cluster",
+    "DBSCAN": "briskit.cluster",
     "GRNNRegressor": "briskit.neural_network",
     "PNNClassifier": "briskit.neural_network",
     "SVC": "briskit.svm",

@@ -1,0 +1,1 @@
+"""Hierarchies of clusters, by merging the nearest two again and again."""
