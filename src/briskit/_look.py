@@ -59,7 +59,11 @@ def literal(name: Any, longest: int = _LONGEST_NAME) -> str:
 
 def literals(names: Iterable[Any], longest: int = _LONGEST_NAME) -> list[str]:
     """`literal` of each. Those that would read the same are numbered."""
-    texts = [literal(name, longest) for name in names]
+    return numbered(literal(name, longest) for name in names)
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    texts = list(names)
     counts, seen = Counter(texts), Counter[str]()
     for position, text in enumerate(texts):
         if counts[text] > 1:

@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.parallel import Parallel, delayed
 
 from briskit._errors import InputError
+from briskit._look import literals
 from briskit._parameters import number, whole
 from briskit.inspection._arguments import check
 from briskit.inspection._partial_dependence import Study
@@ -74,7 +75,7 @@ class PartialDependenceDisplay(sklearn.inspection.PartialDependenceDisplay):
             results,
             features=panels,
             feature_names=study.names.names,
-            target_idx=_target_index(estimator, target, len(results[0].get("average", results[0].get("individual")))),
+            target_idx=target_index(estimator, target, len(results[0].get("average", results[0].get("individual")))),
             deciles={position: axis.deciles() for position, axis in axes.items() if not axis.is_categorical},
             kind=kind,
             subsample=subsample,
@@ -95,14 +96,13 @@ def _check_panel(is_categorical: tuple[bool, ...], kind: str) -> None:
 
 
 def _plottable(grid: np.ndarray) -> np.ndarray:
-    """Matplotlib takes categories only as text, and reads what stands between two dollar signs as a formula."""
+    """Matplotlib takes categories only as text."""
     if grid.dtype != object:
         return grid
-    labels = ["(missing)" if value is None else str(value) for value in grid]
-    return np.array([label.replace("$", r"\$") if label.count("$") > 1 else label for label in labels], dtype=object)
+    return np.array(literals(("(missing)" if value is None else value for value in grid), 80), dtype=object)
 
 
-def _target_index(model: Any, target: Any, n_outputs: int) -> int:
+def target_index(model: Any, target: Any, n_outputs: int) -> int:
     if n_outputs == 1:
         return 0
     choices = model.classes_.tolist() if is_classifier(model) else list(range(n_outputs))
