@@ -1,4 +1,4 @@
-"""The scores by which models are chosen and judged. scikit-learn computes them; an undefined one is NaN."""
+"""The scores by which models are chosen and judged. An undefined one is NaN."""
 
 import math
 from collections.abc import Callable
@@ -6,9 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from sklearn import metrics
 
+from briskit import metrics
 from briskit._errors import InputError, nearest_names
+from briskit.metrics._of_scores import mean_surprise
 
 
 class Outcome(NamedTuple):
@@ -39,7 +40,7 @@ def _log_loss(outcome: Outcome) -> float:
     known = np.flatnonzero(outcome.y < outcome.answers.shape[1])
     chances = np.zeros(len(outcome.y))
     chances[known] = outcome.answers[known, outcome.y[known]]
-    return -float(np.average(np.log(np.maximum(chances, np.finfo(float).eps)), weights=outcome.weights))
+    return mean_surprise(chances, outcome.weights)
 
 
 def _of_ranking(score: Callable[..., float], outcome: Outcome) -> float:
@@ -59,7 +60,7 @@ def _of_labels(score: Callable[..., float], outcome: Outcome) -> float:
 
 
 def _accuracy(outcome: Outcome) -> float:
-    return float(np.average(outcome.y == outcome.answers.argmax(axis=1), weights=outcome.weights))
+    return metrics.accuracy_score(outcome.y, outcome.answers.argmax(axis=1), sample_weight=outcome.weights)
 
 
 def _balanced_accuracy(outcome: Outcome) -> float:
