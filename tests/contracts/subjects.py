@@ -39,6 +39,7 @@ def _tree_for(cls, **parameters):
 # What an argument without a default is given, by its name or by the class's and its own: a function of the class.
 REQUIRED = {
     "estimator": _tree_for,
+    **dict.fromkeys(("param_grid", "param_distributions"), lambda cls: {"max_depth": [6, 8]}),
     "estimators": lambda cls: [("deep", _tree_for(cls, max_depth=8)), ("shallow", _tree_for(cls, max_depth=4))],
 }
 
@@ -80,6 +81,8 @@ QUICK_BY_NAME = {
     "GenericUnivariateSelect": {"param": 50},
     "SelectKBest": {"k": 2},
     **{name: {"alpha": 1.0} for name in ("SelectFpr", "SelectFdr", "SelectFwe")},
+    "GridSearchCV": {"cv": 2},
+    "RandomizedSearchCV": {"cv": 2, "n_iter": 2},
     "MLPClassifier": _QUICK_NETWORK,
     "MLPRegressor": _QUICK_NETWORK,
     "RadiusNeighborsClassifier": {"radius": 2.5, "weights": "distance", "outlier_label": "most_frequent"},

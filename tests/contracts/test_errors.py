@@ -72,6 +72,6 @@ def test_impossible_weights_are_named(cls, weight):
 def test_a_senseless_value_of_any_parameter_is_refused_by_name(cls):
     X, y = numbers(cls)
     two_valued = (y > 0).astype(int)  # some parameters apply to two classes only
-    for name in blank(cls).get_params(deep=False):
+    for name in blank(cls).get_params(deep=False).keys() - {"checkpoint", "refit"}:  # which take any text
         with pytest.raises(ValueError, match=name):
             quick(cls, **{name: "senseless"}).fit(X, two_valued)

@@ -43,7 +43,7 @@ def test_an_unfitted_estimator_keeps_its_parameters(cls, path):
     model = quick(cls, class_weight={0: 2.5, 1: np.float32(1)}, max_depth=np.int64(3))
     loaded = reload(model, path)
     assert type(loaded) is cls
-    assert loaded.get_params() == model.get_params()
+    assert repr(loaded.get_params()) == repr(model.get_params())  # neither a member nor NaN equals its copy
     with pytest.raises(NotFittedError):
         answers(loaded, numbers(cls)[0])
 

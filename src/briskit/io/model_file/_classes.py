@@ -88,6 +88,8 @@ MODULE_OF_CLASS = {
     "KNNImputer": "briskit.impute",
     "MissingIndicator": "briskit.impute",
     "SimpleImputer": "briskit.impute",
+    "GridSearchCV": "briskit.model_selection",
+    "RandomizedSearchCV": "briskit.model_selection",
     "ColumnTransformer": "sklearn.compose",
     "FeatureUnion": "sklearn.pipeline",
     "FunctionTransformer": "sklearn.preprocessing",  # without a function: what "passthrough" becomes in a fit
