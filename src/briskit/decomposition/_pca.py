@@ -17,6 +17,7 @@ from briskit._engines.moments.projection import project
 from briskit._engines.moments.spectrum import Count
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, number, one_of, whole
+from briskit._sharing import Sharing
 from briskit._table import Matrix, Schema
 from briskit._table.quantities import faults_named, learn_in_place, read_in_place
 from briskit._table_estimator import TableEstimator, is_array, require
@@ -68,6 +69,8 @@ class PCA(Transformer, TableEstimator):
     >>> model.transform([[9, 12]]).round(6)
     array([[10.]])
     """
+
+    _sharing = Sharing()  # the products of the columns, which are reusable
 
     _choices: ClassVar = {
         "n_components": (NONE, whole(0), number("(0, 1)", ints=False), one_of("mle")),

@@ -21,6 +21,7 @@ from briskit._runtime import count_threads
 from briskit._table import count_rows
 from briskit.ensemble._boosted_answers import FUNCTION, BoostsClasses, BoostsNumbers
 from briskit.ensemble._boosting import Boosting, Judge
+from briskit.ensemble._shared_boosting import BINNED
 from briskit.ensemble._validation import Split
 from briskit.tree._examples import read_examples
 
@@ -278,6 +279,8 @@ class HistGradientBoostingClassifier(BoostsClasses, _LogLoss, BinnedBoosting):
     ([0, 1, 2], 21)
     """
 
+    _sharing = BINNED
+
     class_weight: Any = None
 
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
@@ -316,6 +319,8 @@ class HistGradientBoostingRegressor(BoostsNumbers, _SquaredError, BinnedBoosting
     >>> HistGradientBoostingRegressor(log_cosh).fit(X, X[:, 0] > 0.5).predict([[0.1], [0.9]]).round(2).tolist()
     [0.0, 1.0]
     """
+
+    _sharing = BINNED
 
     quantile: float | None = None
 

@@ -22,6 +22,7 @@ from briskit._parameters import NONE, Choice, number, one_of, whole
 from briskit._runtime import count_threads
 from briskit.ensemble._boosted_answers import FUNCTION, BoostsClasses, BoostsNumbers
 from briskit.ensemble._boosting import Boosting, Judge
+from briskit.ensemble._shared_boosting import EXACT
 from briskit.ensemble._validation import Split
 from briskit.tree._base import TreeModel
 from briskit.tree._cart import DecisionTreeRegressor
@@ -237,6 +238,8 @@ class GradientBoostingClassifier(BoostsClasses, ExactBoosting):
     ['high']
     """
 
+    _sharing = EXACT
+
     loss: Any = "log_loss"
 
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
@@ -263,6 +266,8 @@ class GradientBoostingRegressor(BoostsNumbers, ExactBoosting):
     >>> GradientBoostingRegressor().fit([[1], [2], [8], [9]], [10, 12, 30, 34]).predict([[2]]).round(2).tolist()
     [12.0]
     """
+
+    _sharing = EXACT
 
     loss: Any = "squared_error"
     alpha: float = 0.9

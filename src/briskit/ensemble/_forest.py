@@ -11,6 +11,7 @@ from briskit._engines.trees.quantiles import LeafMembers
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, Choice, one_of
 from briskit.ensemble._bagged_trees import Forest
+from briskit.ensemble._shared_forests import FORESTS
 from briskit.tree._base import Classifies, Regresses
 from briskit.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
 from briskit.tree._examples import Examples
@@ -151,6 +152,8 @@ class RandomForestClassifier(_ForestClassifier):
     True
     """
 
+    _sharing = FORESTS
+
     _member = DecisionTreeClassifier
 
 
@@ -180,6 +183,8 @@ class RandomForestRegressor(_ForestRegressor):
     (3, 2)
     """
 
+    _sharing = FORESTS
+
     _member = DecisionTreeRegressor
 
 
@@ -196,6 +201,8 @@ class ExtraTreesClassifier(_ForestClassifier):
     >>> ExtraTreesClassifier(random_state=0).fit([[0], [1], [8], [9]], ["low", "low", "high", "high"]).predict([[7]])
     array(['high'], dtype='<U4')
     """
+
+    _sharing = FORESTS
 
     bootstrap: bool = False
 
@@ -215,6 +222,8 @@ class ExtraTreesRegressor(_ForestRegressor):
     >>> ExtraTreesRegressor(random_state=0).fit([[0], [1], [2]], [5, 7, 9]).predict([[1]]).tolist()
     [7.0]
     """
+
+    _sharing = FORESTS
 
     bootstrap: bool = False
 

@@ -11,12 +11,13 @@ from briskit._engines.lasso.problem import Outcome, Rule
 from briskit._engines.lasso.routes import Regression
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, Choice, number
-from briskit._table import row_weights
+from briskit._table import Schema, row_weights
 from briskit._table.quantities import faults_named
 from briskit._table_estimator import sparse_result
 from briskit.linear_model._base import LinearRegressor
 from briskit.linear_model._lasso_base import SOLVER_CHOICES, STEPS_OF_FIT, read_table, warn_if_short
 from briskit.linear_model._lasso_paths import enet_path
+from briskit.linear_model._shared import LASSOS, NETS
 
 
 class SparseRegressor(LinearRegressor):
@@ -32,23 +33,28 @@ class SparseRegressor(LinearRegressor):
     def _solve(self, regression: Regression, alpha: float, l1_ratio: float, starts: Sequence[Any]) -> list[Outcome]:
         """For each target, from its coefficients in `starts` or from None."""
         rule = Rule(self.tol, self.tol * STEPS_OF_FIT, self.max_iter)
-        coefs, intercepts, outcomes = [], [], []
+        solutions, outcomes = [], []
         for output, start in enumerate(starts):
             problem, outcome = regression.fit(output, alpha * l1_ratio, alpha * (1 - l1_ratio), rule, start)
-            coefs.append(problem.coef)
-            intercepts.append(problem.intercept)
+            solutions.append((problem.coef, problem.intercept))
             outcomes.append(outcome)
+        self._take(solutions, outcomes, problem.means)
+        return outcomes
+
+    def _take(
+        self, solutions: Sequence[tuple[np.ndarray, float]], outcomes: Sequence[Outcome], means: np.ndarray
+    ) -> None:
+        """Copies of each target's coefficients and intercept."""
         learned = (
-            np.array(coefs),
-            np.array(intercepts),
+            np.array([coef for coef, _ in solutions]),
+            np.array([intercept for _, intercept in solutions]),
             np.array([each.gap for each in outcomes]),
             [each.n_sweeps for each in outcomes],
         )
         self.coef_, self.intercept_, self.dual_gap_, self.n_iter_ = (
-            learned if len(starts) > 1 else [each[0] for each in learned]
+            learned if len(outcomes) > 1 else [each[0] for each in learned]
         )
-        self._means = problem.means.copy()
-        return outcomes
+        self._means = means.copy()
 
 
 class ElasticNet(MultiOutputMixin, SparseRegressor):
@@ -94,6 +100,8 @@ class ElasticNet(MultiOutputMixin, SparseRegressor):
     >>> model.coef_.round(2).tolist()
     [1.5, 0.0]
     """
+
+    _sharing = NETS
 
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"check_input": UNUSED}
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
@@ -145,13 +153,16 @@ class ElasticNet(MultiOutputMixin, SparseRegressor):
                 table, targets, weights, centred=self.fit_intercept, positive=self.positive, is_path=False
             )
             outcomes = self._solve(regression, float(self.alpha), float(self.l1_ratio), starts)
+        self._finish(schema, is_table)
+        warn_if_short(outcomes, self._name, self.max_iter)
+        return self
+
+    def _finish(self, schema: Schema, is_table: bool) -> None:
         if not self.fit_intercept:
             self.intercept_ = 0.0
         elif is_table:
             self.intercept_ = np.atleast_1d(self.intercept_)
         self._adopt_schema(schema)
-        warn_if_short(outcomes, self._name, self.max_iter)
-        return self
 
     @property
     def sparse_coef_(self) -> Any:
@@ -185,6 +196,8 @@ class Lasso(ElasticNet):
     >>> model.coef_.round(2).tolist()
     [1.6, 0.0]
     """
+
+    _sharing = LASSOS
 
     def __init__(
         self,

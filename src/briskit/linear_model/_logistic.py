@@ -1,7 +1,7 @@
 """Logistic regression, for two classes or many."""
 
 from math import inf, log
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -27,7 +27,23 @@ from briskit.linear_model._descent import (
     threads_for,
     warn_of,
 )
+from briskit.linear_model._shared import LOGISTIC
 from briskit.linear_model._summary import Summarised, evidence
+
+
+class _Training(NamedTuple):
+    """The rows as the solver reads them, whatever the strength of the penalty."""
+
+    schema: Schema
+    classes: np.ndarray
+    class_totals: np.ndarray
+    sums: Sums
+    intercept_scale: float | None
+
+    def attributes_at(self, point: Point) -> dict[str, Any]:
+        coef, intercept = self.sums.table.unpack(point.weights, self.sums.n_channels)
+        intercept -= intercept.mean() if self.sums.n_channels > 1 and self.intercept_scale is None else 0
+        return {"classes_": self.classes, "coef_": coef, "intercept_": intercept}
 
 
 class LogisticRegression(CallbackSupportMixin, LinearClassifier, SparseCoefficients, Summarised):
@@ -80,6 +96,8 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier, SparseCoefficie
     >>> round(LogisticRegression().fit(X, y).score(X, y), 3)
     0.958
     """
+
+    _sharing = LOGISTIC
 
     _choices: ClassVar = {
         "penalty": (one_of("l1", "l2", "elasticnet", "deprecated"), NONE),
@@ -150,37 +168,13 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier, SparseCoefficie
         """
         earlier = self._coefficients(np.shape(self.coef_)[-1]) if self.warm_start and "coef_" in vars(self) else None
         self._start_fit()
-        l1, l2 = self._strengths()
-        schema, matrix = learn_in_place(X, self._name)
-        classes, codes = self._read_classes(y, matrix.shape[0])
-        refuse_one_class(classes, self._name)
-        weights = class_weights_by_row(
-            self.class_weight, [classes], codes[:, None], row_weights(sample_weight, len(codes))
-        )
-
-        scale = self.intercept_scaling if self.solver == "liblinear" and self.fit_intercept and l1 + l2 else None
-        table = Table(matrix, weights, threads_for(matrix, self.n_jobs), centred=self.fit_intercept and scale is None)
-        table.lay_out()
-        if len(classes) == 2:
-            sums = Sums(table, Loss(logistic), signs_of(codes, 1), 1, self.fit_intercept)
-        else:
-            sums = Sums(table, Loss(softmax), codes.astype(np.float64), len(classes), self.fit_intercept)
-        total = table.total_weight(table.rows)
-        objective = Objective(sums, l1 / total, l2 / total, scale)
-
-        def attributes_at(point: Point) -> dict[str, Any]:
-            coef, intercept = table.unpack(point.weights, sums.n_channels)
-            intercept -= intercept.mean() if sums.n_channels > 1 and scale is None else 0
-            return {"classes_": classes, "coef_": coef, "intercept_": intercept}
-
-        watch, finish = self._watchers(X, y, sample_weight, schema, attributes_at)
-        with naming_faults(table, schema, self._name):
+        training = self._read_training(X, y, sample_weight)
+        objective = self._objective(training)
+        watch, finish = self._watchers(X, y, sample_weight, training.schema, training.attributes_at)
+        with naming_faults(training.sums.table, training.schema, self._name):
             start = rough_start(objective) if earlier is None else self._warm_weights(objective, *earlier)
-            fit = minimise(objective, start, Rule(self.tol, slope=self.tol), self.max_iter, watch=watch)
-        self.__dict__.update(attributes_at(fit.point))
-        self.n_iter_, self._means = np.array([fit.n_steps], np.int32), sums.column_means()
-        self._evidence = self._weigh_evidence(X, objective, fit, np.bincount(codes, weights, len(classes)))
-        self._adopt_schema(schema)
+            fit = minimise(objective, start, self._rule(), self.max_iter, watch=watch)
+        self._take(X, training, objective, fit)
         warn_of(fit.end, self)
         finish()
         return self
@@ -201,6 +195,38 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier, SparseCoefficie
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`, which stays finite where that rounds to zero."""
         return log_probabilities(self._scores(X))
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> _Training:
+        is_penalised = any(self._strengths())
+        schema, matrix = learn_in_place(X, self._name)
+        classes, codes = self._read_classes(y, matrix.shape[0])
+        refuse_one_class(classes, self._name)
+        weights = class_weights_by_row(
+            self.class_weight, [classes], codes[:, None], row_weights(sample_weight, len(codes))
+        )
+
+        scale = self.intercept_scaling if self.solver == "liblinear" and self.fit_intercept and is_penalised else None
+        table = Table(matrix, weights, threads_for(matrix, self.n_jobs), centred=self.fit_intercept and scale is None)
+        table.lay_out()
+        if len(classes) == 2:
+            sums = Sums(table, Loss(logistic), signs_of(codes, 1), 1, self.fit_intercept)
+        else:
+            sums = Sums(table, Loss(softmax), codes.astype(np.float64), len(classes), self.fit_intercept)
+        return _Training(schema, classes, np.bincount(codes, weights, len(classes)), sums, scale)
+
+    def _objective(self, training: _Training) -> Objective:
+        (l1, l2), table = self._strengths(), training.sums.table
+        total = table.total_weight(table.rows)
+        return Objective(training.sums, l1 / total, l2 / total, training.intercept_scale)
+
+    def _rule(self) -> Rule:
+        return Rule(self.tol, slope=self.tol)
+
+    def _take(self, X: Any, training: _Training, objective: Objective, fit: Fit) -> None:
+        self.__dict__.update(training.attributes_at(fit.point))
+        self.n_iter_, self._means = np.array([fit.n_steps], np.int32), training.sums.column_means()
+        self._evidence = self._weigh_evidence(X, objective, fit, training.class_totals)
+        self._adopt_schema(training.schema)
 
     def _strengths(self) -> tuple[float, float]:
         """Of the L1 and the L2 penalty, against the sum of the losses."""

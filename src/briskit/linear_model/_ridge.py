@@ -11,6 +11,7 @@ from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, Choice, number, one_of, whole
 from briskit._table.quantities import faults_named
 from briskit.linear_model._least_squares import LeastSquares
+from briskit.linear_model._shared import RIDGES
 
 
 def _are_penalties(value: Any) -> bool:
@@ -63,6 +64,8 @@ class Ridge(LeastSquares):
     >>> Ridge(alpha=5).fit([[1], [2], [3], [4]], [2, 4, 6, 8]).coef_.round(6)
     array([1.])
     """
+
+    _sharing = RIDGES
 
     _choices: ClassVar = {
         "alpha": PENALTIES,

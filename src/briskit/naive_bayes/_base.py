@@ -76,15 +76,22 @@ class NaiveBayes(ClassifierMixin, Learner):
         return self.classes_[best]
 
     def _learn(self, X: Any, y: Any, classes: np.ndarray | None, sample_weight: Any) -> Self:
+        summary, schema, classes = self._summarised(X, y, classes, sample_weight)
+        if self.__sklearn_is_fitted__():
+            summary = self._earlier_summary(schema).merged(summary)
+        return self._adopt_summary(summary, schema, classes)
+
+    def _summarised(
+        self, X: Any, y: Any, classes: np.ndarray | None, sample_weight: Any
+    ) -> tuple[Summary, Schema, np.ndarray]:
         schema, matrix = self._read_batch(X, sample_weight)
         n_rows = matrix.shape[0]
         classes, codes = self._read_classes(y, n_rows, classes)
         weights = row_weights(sample_weight, n_rows)
-        summary = self._summarise(
-            matrix, Rows(codes, np.ones(n_rows) if weights is None else weights, len(classes)), schema
-        )
-        if self.__sklearn_is_fitted__():
-            summary = self._earlier_summary(schema).merged(summary)
+        rows = Rows(codes, np.ones(n_rows) if weights is None else weights, len(classes))
+        return self._summarise(matrix, rows, schema), schema, classes
+
+    def _adopt_summary(self, summary: Summary, schema: Schema, classes: np.ndarray) -> Self:
         learned = self._estimate(summary, schema)  # it may refuse, and then the earlier batches still stand
         self.__dict__.update(learned, classes_=classes, class_count_=summary.class_weights)
         self._adopt_schema(schema)

@@ -15,6 +15,7 @@ from briskit._parameters import NONE, Choice, number, whole
 from briskit._table import Matrix, Schema
 from briskit._table_estimator import require
 from briskit.naive_bayes._base import DiscreteBayes
+from briskit.naive_bayes._shared import DISCRETE
 
 _MOST_COUNTS = 100_000_000
 _WHOLE_NUMBERS = Choice("a list of ints", lambda value: np.ndim(value) == 1 and np.asarray(value).dtype.kind in "iu")
@@ -51,6 +52,8 @@ class CategoricalNB(DiscreteBayes):
     >>> model.predict_proba([[0, 0]]).round(3).tolist()
     [[0.143, 0.857]]
     """
+
+    _sharing = DISCRETE
 
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
         **DiscreteBayes._choices,

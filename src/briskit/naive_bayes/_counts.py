@@ -14,6 +14,7 @@ from briskit._parameters import NONE, Choice, number
 from briskit._table import Matrix, Schema
 from briskit._table.quantities import refuse_non_finite
 from briskit.naive_bayes._base import DiscreteBayes
+from briskit.naive_bayes._shared import DISCRETE
 
 _LARGEST = float(np.finfo(np.float64).max)
 
@@ -97,6 +98,8 @@ class MultinomialNB(CountingBayes):
     [[0.077, 0.923]]
     """
 
+    _sharing = DISCRETE
+
     _is_additive = True
 
     def __init__(
@@ -159,6 +162,8 @@ class BernoulliNB(CountingBayes):
     >>> model.predict([[1, 0, 0], [0, 1, 1]]).tolist()
     ['spam', 'ham']
     """
+
+    _sharing = DISCRETE
 
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
         **DiscreteBayes._choices,

@@ -15,6 +15,7 @@ from briskit._table import Matrix, Schema
 from briskit._table.quantities import refuse_non_finite
 from briskit._table_estimator import is_array, require
 from briskit.naive_bayes._base import AMOUNTS, NaiveBayes, NumericBayes
+from briskit.naive_bayes._shared import GAUSSIAN
 
 
 class NormalBayes(NaiveBayes):
@@ -103,6 +104,8 @@ class GaussianNB(NormalBayes, NumericBayes):
     >>> model.predict([[2.8, 20]]).tolist()
     ['large']
     """
+
+    _sharing = GAUSSIAN
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9) -> None:
         self.priors = priors

@@ -20,6 +20,7 @@ from briskit._table.survey import Survey
 from briskit._table.tables import Table, dense_table
 from briskit._table_estimator import require
 from briskit.naive_bayes._gaussian import NormalBayes
+from briskit.naive_bayes._shared import MIXED
 
 _COLUMNS = Choice("a list of names, positions or booleans", lambda value: np.ndim(value) == 1)
 
@@ -61,6 +62,8 @@ class MixedNB(NormalBayes):
     >>> model.predict(pl.DataFrame({"sky": ["sun", "snow"], "wind": [None, 22]})).tolist()
     ['play', 'stay']
     """
+
+    _sharing = MIXED
 
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
         **NormalBayes._choices,

@@ -7,6 +7,7 @@ import numpy as np
 from briskit._engines.columns.numbers import row_ranges
 from briskit._parameters import NONE
 from briskit.neighbors._base import N_NEIGHBORS, ByCount, Neighbors, joined
+from briskit.neighbors._shared import NEAREST
 from briskit.neighbors._votes import WEIGHTS, Classifier, Regressor, Votes, checked, inverse_distances
 
 
@@ -61,6 +62,8 @@ class KNeighborsClassifier(Classifier, _KNeighbors):
     ['low', 'high']
     """
 
+    _sharing = NEAREST
+
     def predict(self, X: Any) -> np.ndarray:
         """The class with most votes; in a tie, the first. `X` of None leaves out each training row in turn."""
         distances, rows = self.kneighbors(X)
@@ -84,6 +87,8 @@ class KNeighborsRegressor(Regressor, _KNeighbors):
     >>> KNeighborsRegressor(2).fit([[0], [1], [2], [9]], [10, 20, 30, 40]).predict([[0.2]])
     array([15.])
     """
+
+    _sharing = NEAREST
 
     def predict(self, X: Any) -> np.ndarray:
         """The neighbours' weighted mean. `X` of None leaves out each training row in turn."""

@@ -18,6 +18,7 @@ from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, instance_of, one_of
 from briskit._table import class_weights_by_row, row_weights
 from briskit._table_estimator import is_array, require
 from briskit.svm._kernel_machine import KernelMachine
+from briskit.svm._shared import CLASSIFYING
 from briskit.svm._support_rows import finite_floats
 
 MOST_CLASSES = 10_000
@@ -90,6 +91,8 @@ class SVC(ClassifierMixin, KernelMachine):
     >>> model.support_vectors_.ravel(), model.predict([[2.1]]).tolist()
     (array([1., 3.]), ['b'])
     """
+
+    _sharing = CLASSIFYING
 
     C: float = 1.0
     kernel: Any = "rbf"

@@ -11,6 +11,7 @@ from briskit._parameters import number
 from briskit._table import row_weights
 from briskit._table_estimator import require
 from briskit.svm._kernel_machine import KernelMachine
+from briskit.svm._shared import REGRESSING
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -33,6 +34,8 @@ class SVR(RegressorMixin, KernelMachine):
     >>> model.coef_, model.predict([[3]])
     (array([[1.5]]), array([5.]))
     """
+
+    _sharing = REGRESSING
 
     kernel: Any = "rbf"
     degree: int = 3

@@ -23,6 +23,11 @@ from briskit.tree._examples import Examples, Labelled, are_classes, read_example
 LOSSES = {loss.value: loss for loss in Loss} | {"log_loss": Loss.ENTROPY, "friedman_mse": Loss.SQUARED_ERROR}
 
 
+def as_rows(limit: float, n_rows: int) -> int:
+    """A float is a share of the rows."""
+    return int(limit) if isinstance(limit, int | Integral) else ceil(limit * n_rows)
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class TreeModel(MultiOutputMixin, Estimator):
     criterion: str = ""
@@ -37,6 +42,7 @@ class TreeModel(MultiOutputMixin, Estimator):
     monotonic_cst: Any = None
     random_state: Any = None
 
+    _will_be_cut = False  # a search sets it on the deep model that serves its candidates
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
         "max_depth": (whole(1), NONE),
         "min_samples_split": (whole(2), number("(0, 1]", ints=False)),
@@ -74,9 +80,6 @@ class TreeModel(MultiOutputMixin, Estimator):
     def _recipe(self, examples: Examples, *, random_cuts: bool, exact: bool) -> Recipe:
         n_rows = len(examples.targets.y)
 
-        def rows(limit: float) -> int:
-            return int(limit) if isinstance(limit, Integral) else ceil(limit * n_rows)
-
         return Recipe(
             loss=LOSSES[self.criterion],
             columns_to_try=self._columns_to_try(examples.schema.n_columns),
@@ -84,12 +87,13 @@ class TreeModel(MultiOutputMixin, Estimator):
             exact=exact,
             max_depth=self.max_depth,
             max_leaves=self.max_leaf_nodes,
-            min_rows_to_split=rows(self.min_samples_split),
-            min_leaf_rows=rows(self.min_samples_leaf),
+            min_rows_to_split=as_rows(self.min_samples_split, n_rows),
+            min_leaf_rows=as_rows(self.min_samples_leaf, n_rows),
             min_leaf_share=float(self.min_weight_fraction_leaf),
             min_decrease=float(self.min_impurity_decrease),
             prune_alpha=float(self.ccp_alpha),
             directions=examples.directions(self.monotonic_cst),
+            will_be_cut=self._will_be_cut,
         )
 
     def _columns_to_try(self, n_columns: int) -> int:
@@ -137,8 +141,7 @@ class Classifies(ClassifierMixin, _Mixin):  # type: ignore[misc, valid-type]
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each of `classes_`, as (rows, classes). With several outputs, a list of those."""
-        shares = self._by_output(self._mean_values(X))
-        return shares[0] if self.n_outputs_ == 1 else shares
+        return self._shares(self._mean_values(X))
 
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`."""
@@ -146,14 +149,17 @@ class Classifies(ClassifierMixin, _Mixin):  # type: ignore[misc, valid-type]
         with np.errstate(divide="ignore"):
             return np.log(shares) if self.n_outputs_ == 1 else [np.log(each) for each in shares]
 
+    def _shares(self, values: np.ndarray) -> Any:
+        return values if self.n_outputs_ == 1 else self._by_output(values)
+
     def _by_output(self, values: np.ndarray) -> list[np.ndarray]:
         return [values] if self.n_outputs_ == 1 else np.split(values, np.cumsum(self.n_classes_)[:-1], axis=1)
 
     def _answers(self, values: np.ndarray) -> np.ndarray:
+        if self.n_outputs_ == 1:
+            return self._classes[0].take(values.argmax(axis=1))
         pairs = zip(self._classes, self._by_output(values), strict=True)
         labels = [classes[shares.argmax(axis=1)] for classes, shares in pairs]
-        if self.n_outputs_ == 1:
-            return labels[0]
         is_mixed = len({each.dtype.kind for each in labels}) > 1  # NumPy would turn numbers into text
         return np.stack(labels, axis=1, dtype=object if is_mixed else None)
 

@@ -23,6 +23,7 @@ from briskit._runtime import count_threads
 from briskit.tree._base import LOSSES, Classifies, Regresses, TreeModel
 from briskit.tree._examples import Examples
 from briskit.tree._pruning import STOPPING_CHOICES, helpful_splits, read_validation
+from briskit.tree._shared import TREES
 from briskit.tree._structure import TreeStructure
 
 MOST_SEEDS = 2**31 - 1
@@ -181,6 +182,8 @@ class DecisionTreeClassifier(Classifies, SingleTree):
     ['out', 'in']
     """
 
+    _sharing = TREES
+
     criterion: str = "gini"
     class_weight: Any = None
 
@@ -219,6 +222,8 @@ class DecisionTreeRegressor(Regresses, SingleTree):
     [11.0]
     """
 
+    _sharing = TREES
+
     criterion: str = "squared_error"
 
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {**SingleTree._choices, "criterion": Regresses.CRITERIA}
@@ -238,6 +243,8 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     ['b']
     """
 
+    _sharing = TREES
+
     splitter: str = "random"
     max_features: int | float | str | None = "sqrt"
 
@@ -251,6 +258,8 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     >>> ExtraTreeRegressor(random_state=0).fit([[0], [1], [2]], [5, 7, 9]).predict([[2]]).tolist()
     [9.0]
     """
+
+    _sharing = TREES
 
     splitter: str = "random"
     max_features: int | float | str | None = 1.0

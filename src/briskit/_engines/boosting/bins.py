@@ -13,6 +13,7 @@ from briskit._engines.trees.columns import by_value, dense_columns
 from briskit._engines.trees.routing import value_at
 from briskit._engines.trees.state import Columns
 from briskit._errors import InputError
+from briskit._reuse import reusable
 from briskit._runtime import run_tasks
 from briskit._runtime.jit import kernel
 from briskit._runtime.lanes import WIDTH, smaller
@@ -49,6 +50,7 @@ class _Reading(Struct):
     values: Floats
 
 
+@reusable
 def bin_table(
     X: Any,
     n_levels: NDArray[np.int64],

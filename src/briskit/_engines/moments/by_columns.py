@@ -13,17 +13,20 @@ from briskit._engines.moments.fortran import aside
 from briskit._engines.moments.problem import Problem
 from briskit._engines.moments.spectrum import LEAST_TRUSTED, NEARLY_ZERO, Count, eigenpairs, eigenvalues
 from briskit._engines.moments.triangular import cholesky, inverse_root, solved
+from briskit._reuse import reusable
 from briskit._runtime import serial_blas, threads
 
 _MOST_INFLATION = 1e6  # of rounding, by the normal equations with a penalty
 _LEAST_UNEXPLAINED = 1e-7  # of a target's squares, that a difference of products gives well enough
 _CELLS_IN_CACHE = 1 << 18
 
+_cross_products = reusable(cross_products)
+
 
 class ByColumns:
     def __init__(self, problem: Problem) -> None:
         self.problem, n_columns = problem, problem.n_columns
-        self.sums = sums = cross_products(problem.matrix, problem.targets, problem.weights)
+        self.sums = sums = _cross_products(problem.matrix, problem.targets, problem.weights)
         self.means, self.target_means = sums.mean[:n_columns], sums.mean[n_columns:]
         self.all_products = sums.scatter if problem.has_intercept else sums.about_zero()
         self.products = self.all_products[:n_columns, :n_columns]

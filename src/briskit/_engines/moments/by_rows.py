@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from briskit._engines.moments.centred import centred, dense_rows, moments_of
+from briskit._engines.moments.centred import CentredDense, CentredSparse, centred, dense_rows, moments_of
 from briskit._engines.moments.cross import column_means
 from briskit._engines.moments.fortran import aside
 from briskit._engines.moments.problem import Problem
 from briskit._engines.moments.rough import rough_products
 from briskit._engines.moments.spectrum import LEAST_TRUSTED, NEARLY_ZERO, ROUNDING, Count, eigenpairs, eigenvalues
 from briskit._engines.moments.triangular import cholesky, inverse_root, solved
+from briskit._reuse import reusable
 
 _MOST_FACTORINGS = 8  # with more penalties than this, one set of eigenvectors is cheaper
 _LEAST_TRUSTED_IN_FLOAT32 = 1e-6
@@ -24,6 +25,14 @@ class RowSpectrum(NamedTuple):
     squares: np.ndarray  # falling
     vectors: np.ndarray  # combinations of the rows, one to a row
     axes: np.ndarray | None  # of the columns, where multiplying by `vectors` would not give them accurately
+
+
+@reusable
+def _row_products(table: CentredDense | CentredSparse, rows: np.ndarray | None, roots: np.ndarray) -> np.ndarray:
+    products = table.row_products(rows)
+    if rows is not None:
+        products *= np.outer(roots, roots)
+    return products
 
 
 class ByRows:
@@ -43,10 +52,7 @@ class ByRows:
 
     @cached_property
     def products(self) -> np.ndarray:
-        products = self._table.row_products(self.rows)
-        if self.rows is not None:
-            products *= np.outer(self.roots, self.roots)
-        return products
+        return _row_products(self._table, self.rows, self.roots)
 
     def combined(self, duals: np.ndarray) -> np.ndarray:
         """Each column of `duals` weighs the rows, and gives a row of the result."""

@@ -17,6 +17,7 @@ from briskit._engines.svm.curves import padded
 from briskit._engines.svm.decomposition import Decomposition, Dual, needs_whole_cache
 from briskit._engines.svm.grams import Given, Similarity, cells_and_places, diagonal_of, gram_of, new_table
 from briskit._engines.svm.workspace import Settings, Workspace
+from briskit._reuse import reusable
 from briskit._runtime import count_threads, report_progress, run_tasks, threads
 from briskit._runtime.jit import kernel
 from briskit._runtime.structs import Floats, Int64s, call, entry, size
@@ -57,6 +58,7 @@ def pairs_of(n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return firsts, seconds, numbers
 
 
+@reusable
 def prepared(similarity: Similarity, points: Any, is_reused: bool, cache_bytes: int) -> tuple[Similarity, Any, Any]:
     """With the diagonal. A costly kernel that fits in the cache is computed whole, if it is small or reused."""
     n_rows = points.shape[0]

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from briskit._engines.trees.ranks import rank_columns
 from briskit._engines.trees.state import CATEGORICAL, CONSTANT, WITH_GAPS, Columns
+from briskit._reuse import reusable
 
 _VALUES_SORTED_AT_ONCE = 1 << 16
 
 
+@reusable
 def prepare_columns(X: Any, n_levels: NDArray[np.int64], *, ranked: bool, n_threads: int) -> Columns:
     n_rows, n_columns = X.shape
     columns = dense_columns(X) if isinstance(X, np.ndarray) else Columns()

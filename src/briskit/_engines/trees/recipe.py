@@ -63,6 +63,7 @@ class Recipe:
     prune_alpha: float = 0.0
     directions: NDArray[np.float64] | None = None  # for each column: -1 falling, 0 free, 1 rising
     stopping: Stopping | None = None
+    will_be_cut: bool = False  # by the caller
 
     @property
     def uses_ranks(self) -> bool:
@@ -71,5 +72,5 @@ class Recipe:
     @property
     def keeps_inner_values(self) -> bool:
         """Needed where an inner node may become a leaf, or its value is not the mean of its leaves."""
-        is_cut_back = self.max_leaves is not None or self.prune_alpha > 0
+        is_cut_back = self.will_be_cut or self.max_leaves is not None or self.prune_alpha > 0
         return is_cut_back or self.directions is not None or self.loss is Loss.ABSOLUTE_ERROR

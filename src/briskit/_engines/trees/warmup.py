@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from briskit._engines.trees.bootstrap import Bootstrap
+from briskit._engines.trees.cutting import Cut, DeepTrees
 from briskit._engines.trees.detours import sums_of_variants
 from briskit._engines.trees.expectations import expected_sums
 from briskit._engines.trees.grower import grow_forest
@@ -36,6 +37,10 @@ def compilations() -> list[Callable[[], None]]:
         for table in (sparse.csr_array(X), sparse.csr_array(X), X):  # only the first use is walked
             predictor.leaves(table, n_jobs=1)
 
+    def cut_back() -> None:
+        trees = grow_forest(Training(X, numbers, quantities), Recipe(Loss.SQUARED_ERROR, 2, will_be_cut=True), [0], 1)
+        DeepTrees(trees).add_values(range(1), Cut(1, 2, 0.0), np.ones((1, 1), np.int32), np.zeros((1, 1)))
+
     def inspect() -> None:
         predictor = Predictor(grow_forest(Training(X, numbers, quantities), Recipe(Loss.SQUARED_ERROR, 2), [0], 1))
         for rows in (X, X[:1]):
@@ -43,4 +48,4 @@ def compilations() -> list[Callable[[], None]]:
         sums_of_variants(Narrowed(predictor), X, np.zeros(1), y, 1, lambda rows: X[rows, :, None], 1)
         expected_sums(Narrowed(predictor), np.arange(2), X, 1)
 
-    return [*(partial(fit_and_predict, *job) for job in jobs), predict_by_each_route, inspect]
+    return [*(partial(fit_and_predict, *job) for job in jobs), predict_by_each_route, cut_back, inspect]
