@@ -292,7 +292,7 @@ def test_late_keys_and_nested_values(file, tmp_path, monkeypatch):
 def test_arff_follows_its_declarations(file):
     content = """% a comment
         @RELATION r
-        @ATTRIBUTE 'the class' {1, 2}
+        @ATTRIBUTE 'the class' {3, 1, 2}
         @attribute size\tREAL
         @attribute note string
         @attribute day date "dd/MM/yyyy HH:mm"
@@ -302,11 +302,11 @@ def test_arff_follows_its_declarations(file):
         {2 'a, b'}
     """
     table = read_table(file(content, "a.arff"))
-    assert table.schema["the class"] == pl.Categorical
+    assert table.schema["the class"] == pl.Enum(["3", "1", "2"])
     assert table.rows() == [
         ("2", 1, "it's 5%, really", datetime(2024, 2, 1, 10, 30)),
         (None,) * 4,
-        ("1", 0, "a, b", None),
+        ("3", 0, "a, b", None),
     ]
 
 

@@ -9,7 +9,8 @@ import polars as pl
 
 from briskit._errors import InputError
 from briskit._table import Column, Kind, parse_columns, settle_columns
-from briskit._table.cells import unnamed
+from briskit._table.cells import PolarsCells, unnamed
+from briskit._table.declared import declared_levels
 from briskit._table.numbers import SECONDS, TRUTH_VALUE
 from briskit._table.settling import is_identifier_name, warn_of_strays
 from briskit._table.tables import as_table
@@ -65,6 +66,7 @@ def read_table(
     -------
     polars.DataFrame
         Numbers have numeric types, categories are Categorical, dates Date or Datetime, texts String, gaps null.
+        Categories that the file declares, as ARFF does, are an Enum of them all, in their order.
 
     Raises
     ------
@@ -179,6 +181,8 @@ def _natural_type(parsed: pl.Series, raw: pl.Series, column: Column) -> pl.Serie
         digits = parsed.str.strip_suffix(".0")
         integers = digits.cast(pl.Int64, strict=False)
         return integers if integers.cast(pl.String).equals(digits) else parsed
+    if column.kind is Kind.CATEGORY and (declared := declared_levels(PolarsCells("", raw))):
+        return parsed.cast(pl.String).cast(pl.Enum(declared))
     if column.kind is not Kind.NUMBER:
         return parsed
     if column.unit == TRUTH_VALUE:
