@@ -66,7 +66,7 @@ def noise():
 
 
 @posix_only
-@each(TREES + WORKFLOWS)
+@each([cls for cls in TREES + WORKFLOWS if cls.__name__ != "C45Classifier"])  # C4.5 does not split noise
 def test_ctrl_c_ends_a_long_fit_and_the_next_one_is_sound(cls, noise):
     """What makes other learners slow differs, so each has this test beside its others."""
     expected = fit_and_answer(cls)

@@ -78,7 +78,12 @@ def test_every_kind_of_frame_gets_the_same_answers(fitted, kind):
 def test_every_kind_of_frame_gives_the_same_model(fitted, kind):
     model, frame, expected = fitted
     columns, y = mixed(type(model))
-    assert_same(answers(quick(type(model)).fit(FRAME_KINDS[kind](columns), y), frame), expected)
+    found = answers(quick(type(model)).fit(FRAME_KINDS[kind](columns), y), frame)
+    if kind == "pandas categories" and type(model).__name__ in ("ID3Classifier", "C45Classifier"):
+        # Their branches keep the declared order, in which the parts of a row with a gap are then added.
+        np.testing.assert_array_max_ulp(found.pop("predict_proba"), expected["predict_proba"], 4)
+        expected = {"predict": expected["predict"]}
+    assert_same(found, expected)
 
 
 def test_columns_match_by_name_and_extra_ones_are_ignored(fitted):

@@ -25,7 +25,7 @@ def contributions(model: Any, X: Any) -> Contributions:
     Parameters
     ----------
     model : fitted estimator
-        A tree, forest, booster, linear model or Auto estimator of briskit's. Or a search over one, or a pipeline
+        A CART tree, forest, booster, linear model or Auto estimator of briskit's. Or a search over one, or a pipeline
         that ends in one and makes each of its columns from a single column of `X`.
     X : frame, array or sparse matrix
         Whatever `model.predict` takes.
@@ -62,7 +62,7 @@ def contributions(model: Any, X: Any) -> Contributions:
         raise InputError(f"This {type(model).__name__} kept no best model to explain. Fit it with refit=True.")
     package = type(model).__module__.partition(".")[0]
     raise InputError(
-        f"contributions explains briskit's own trees, forests, boosters and linear models, not {package}'s "
+        f"contributions explains briskit's own CART trees, forests, boosters and linear models, not {package}'s "
         f"{type(model).__name__}. permutation_importance and partial_dependence take any model."
     )
 

@@ -15,6 +15,7 @@ from briskit._engines.donors import warmup as donors
 from briskit._engines.lasso import warmup as lasso
 from briskit._engines.linkage import warmup as linkage
 from briskit._engines.moments import warmup as moments
+from briskit._engines.multiway import warmup as multiway
 from briskit._engines.svm import warmup as svm
 from briskit._engines.text import warmup as text
 from briskit._engines.trees import warmup as trees
@@ -34,6 +35,7 @@ def warm_up() -> Path:
         ) from None
     engines = (
         trees,
+        multiway,
         boosting,
         text,
         columns,

@@ -75,6 +75,7 @@ def test_a_file_that_reads_dates_and_text_still_gives_its_answers():
         "pnn",
         "sparse_neighbors",
         "mixed_nb",
+        "c45",
         "bernoulli_nb",
         "categorical_nb",
         "elastic_net_cv",

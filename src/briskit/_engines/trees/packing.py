@@ -31,11 +31,11 @@ def pack_trees(trees: Sequence[Tree]) -> dict[str, Any]:
     return {
         "n_nodes": np.array([tree.n_nodes for tree in trees], np.int64),
         "is_inner": np.packbits(is_inner),
-        "columns": _narrowed(flags >> FLAG_BITS),
+        "columns": narrowed(flags >> FLAG_BITS),
         "gaps_go_left": np.packbits(flags & GAPS_GO_LEFT > 0),
-        "thresholds": _narrowed(splits["threshold"][is_inner & ~is_categorical]),
-        "level_counts": _narrowed(np.concatenate(level_counts)[is_categorical]),
-        "levels": _narrowed(np.concatenate([tree.levels for tree in trees])),
+        "thresholds": narrowed(splits["threshold"][is_inner & ~is_categorical]),
+        "level_counts": narrowed(np.concatenate(level_counts)[is_categorical]),
+        "levels": narrowed(np.concatenate([tree.levels for tree in trees])),
         "leaf_rows": _squeezed(statistics["n_rows"][~is_inner], usual=1),
         "leaf_weights": _squeezed(statistics["weight"][~is_inner], usual=1),
         "impurities": _squeezed(statistics["impurity"], usual=0),
@@ -47,15 +47,15 @@ def pack_trees(trees: Sequence[Tree]) -> dict[str, Any]:
 
 def unpack_trees(state: Mapping[str, Any], n_levels: NDArray[np.int64], n_channels: int) -> list[Tree]:
     """The inverse of `pack_trees`. Raises ValueError unless the trees are whole and every index is in range."""
-    sizes = _array(state["n_nodes"], None, np.int64)
-    _require(len(sizes) and sizes.min() > 0 and sizes.max() < 2**31, "sizes")
+    sizes = checked_array(state["n_nodes"], None, np.int64)
+    require(len(sizes) and sizes.min() > 0 and sizes.max() < 2**31, "sizes")
     tree_starts = np.concatenate([[0], np.cumsum(sizes)])
     is_inner = _bits(state["is_inner"], int(tree_starts[-1]))
     inner, n_nodes = np.flatnonzero(is_inner), len(is_inner)
     right = _right_children(is_inner, tree_starts)
 
-    columns = _array(state["columns"], len(inner), np.int64)
-    _require(((columns >= 0) & (columns < len(n_levels))).all(), "columns")
+    columns = checked_array(state["columns"], len(inner), np.int64)
+    require(((columns >= 0) & (columns < len(n_levels))).all(), "columns")
     splits, on_levels = np.zeros(n_nodes, SPLIT), n_levels[columns] > 0
     has_many = n_levels[columns] > LEVELS_IN_MASK
     flags = (
@@ -65,14 +65,16 @@ def unpack_trees(state: Mapping[str, Any], n_levels: NDArray[np.int64], n_channe
     )
     splits["column"][inner], splits["right"][inner] = columns << FLAG_BITS | flags, right[inner] - inner
     splits["threshold"] = np.nan
-    splits["threshold"][inner[~on_levels]] = _array(state["thresholds"], np.count_nonzero(~on_levels), np.float64)
+    splits["threshold"][inner[~on_levels]] = checked_array(
+        state["thresholds"], np.count_nonzero(~on_levels), np.float64
+    )
 
     level_counts = np.zeros(n_nodes, np.int64)
     level_counts[inner[on_levels]] = _counts(state["level_counts"], np.count_nonzero(on_levels), n_levels.max())
-    levels = _array(state["levels"], level_counts.sum(), np.int64)
+    levels = checked_array(state["levels"], level_counts.sum(), np.int64)
     owners = np.repeat(inner[on_levels], level_counts[inner[on_levels]])
-    _require(((levels >= 0) & (levels < n_levels[splits["column"][owners] >> FLAG_BITS])).all(), "levels")
-    _require(((np.diff(levels) > 0) | (np.diff(owners) > 0)).all(), "levels")
+    require(((levels >= 0) & (levels < n_levels[splits["column"][owners] >> FLAG_BITS])).all(), "levels")
+    require(((np.diff(levels) > 0) | (np.diff(owners) > 0)).all(), "levels")
     masks = splits["threshold"].view(np.int64)
     masks[inner[on_levels]] = 0
     in_mask = splits["column"][owners] & HAS_MANY_LEVELS == 0
@@ -89,7 +91,7 @@ def unpack_trees(state: Mapping[str, Any], n_levels: NDArray[np.int64], n_channe
 
     value_counts = _counts(_unsqueezed(state["value_counts"], n_nodes, np.int64), n_nodes, n_channels) + ~is_inner
     channels = _unsqueezed(state["value_channels"], value_counts.sum(), np.int64)
-    _require(((channels >= 0) & (channels < n_channels)).all(), "channels")
+    require(((channels >= 0) & (channels < n_channels)).all(), "channels")
     values = _unsqueezed(state["values"], len(channels), np.float64)
 
     trees, first_value, first_level = [], 0, 0
@@ -98,7 +100,7 @@ def unpack_trees(state: Mapping[str, Any], n_levels: NDArray[np.int64], n_channe
         level_starts = starts_of(level_counts[start:end]) if n_levels.any() else NO_LEVELS
         own_values = slice(first_value, first_value := first_value + int(value_counts[start:end].sum()))
         own_levels = slice(first_level, first_level := first_level + int(level_counts[start:end].sum()))
-        _require(max(own_values.stop - own_values.start, own_levels.stop - own_levels.start) < 2**31, "sizes")
+        require(max(own_values.stop - own_values.start, own_levels.stop - own_levels.start) < 2**31, "sizes")
         trees.append(
             Tree(
                 splits[start:end],
@@ -120,13 +122,13 @@ def _right_children(is_inner: NDArray[np.bool_], tree_starts: np.ndarray) -> NDA
     for start, end in pairwise(tree_starts):
         steps = is_inner[start:end] * 2 - 1
         owed = 1 + np.cumsum(steps) - steps
-        _require(owed.min() > 0 and owed[-1] + steps[-1] == 0, "links")
+        require(owed.min() > 0 and owed[-1] + steps[-1] == 0, "links")
         order = start + np.argsort(owed.astype(np.min_scalar_type(owed.max())), kind="stable")
         right[order[:-1]] = order[1:]
     return right
 
 
-def _narrowed(values: np.ndarray) -> np.ndarray:
+def narrowed(values: np.ndarray) -> np.ndarray:
     """In the smallest type that holds every bit."""
     with np.errstate(all="ignore"):
         for dtype in (np.uint8, np.uint16, np.uint32, np.float32)[: 4 if values.dtype.kind == "f" else 3]:
@@ -139,33 +141,33 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
 
 def _squeezed(values: np.ndarray, usual: int) -> dict[str, Any]:
     differs = values != usual
-    return {"usual": usual, "differs": np.packbits(differs), "others": _narrowed(values[differs])}
+    return {"usual": usual, "differs": np.packbits(differs), "others": narrowed(values[differs])}
 
 
 def _unsqueezed(state: Mapping[str, Any], length: int, dtype: Any) -> np.ndarray:
     differs = _bits(state["differs"], length)
-    _require(state["usual"] in (0, 1), "values")
+    require(state["usual"] in (0, 1), "values")
     values = np.full(length, state["usual"], dtype)
-    values[differs] = _array(state["others"], np.count_nonzero(differs), dtype)
+    values[differs] = checked_array(state["others"], np.count_nonzero(differs), dtype)
     return values
 
 
-def _array(value: Any, length: Any, dtype: Any) -> np.ndarray:
+def checked_array(value: Any, length: Any, dtype: Any) -> np.ndarray:
     is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and np.can_cast(value.dtype, dtype)
-    _require(is_vector and length in (None, len(value)), "arrays")
+    require(is_vector and length in (None, len(value)), "arrays")
     return value.astype(dtype, copy=False)
 
 
 def _bits(value: Any, length: int) -> NDArray[np.bool_]:
-    return np.unpackbits(_array(value, (length + 7) // 8, np.uint8), count=length).view(np.bool_)
+    return np.unpackbits(checked_array(value, (length + 7) // 8, np.uint8), count=length).view(np.bool_)
 
 
 def _counts(value: Any, length: Any, most: Any) -> np.ndarray:
-    counts = _array(value, length, np.int64)
-    _require(((counts >= 0) & (counts <= most)).all(), "counts")
+    counts = checked_array(value, length, np.int64)
+    require(((counts >= 0) & (counts <= most)).all(), "counts")
     return counts
 
 
-def _require(condition: Any, what: str) -> None:
+def require(condition: Any, what: str) -> None:
     if not condition:
         raise ValueError(f"the trees' {what} do not fit together")

@@ -17,6 +17,8 @@ MODULE_OF_CLASS = {
     "TfidfTransformer": "briskit.feature_extraction.text",
     "TfidfVectorizer": "briskit.feature_extraction.text",
     "DictVectorizer": "briskit.feature_extraction",
+    "C45Classifier": "briskit.tree",
+    "ID3Classifier": "briskit.tree",
     "DecisionTreeClassifier": "briskit.tree",
     "DecisionTreeRegressor": "briskit.tree",
     "ExtraTreeClassifier": "briskit.tree",
