@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -36,6 +37,7 @@ class Library:
     substitutes: ClassVar[dict[Form, Form]] = {"raw": "array", "strings": "categorical"}
     most_levels: float = 255  # of a category
     thread_counts: tuple[int, ...] = (THREADS, 1)  # on short work a peer gets whichever is faster
+    runs_elsewhere = False  # in a process of its own, whose memory is not seen
 
     @property
     def is_installed(self) -> bool:
@@ -192,6 +194,27 @@ class Specialist(Library):
         self.name, self.package = name, package
 
 
+class Weka(Library):
+    """A Java program, from Debian's package."""
+
+    name = package = "Weka"
+    thread_counts = (1,)
+    runs_elsewhere = True
+
+    @property
+    def is_installed(self) -> bool:
+        return import_module("tests.tree.weka").IS_INSTALLED
+
+    @property
+    def version(self) -> str:
+        return (
+            zipfile.Path(import_module("tests.tree.weka").JAR, "weka/core/version.txt")
+            .read_text()
+            .strip()
+            .replace("-", ".")
+        )
+
+
 def _task(estimator: str) -> str:
     return estimator.removeprefix("ensemble.HistGradientBoosting")
 
@@ -210,3 +233,4 @@ LIBRARIES = {
     library.name: library
     for library in (Briskit(), Intelex(), Library(), LightGBM(), XGBoost(), *starmap(Specialist, _SPECIALISTS.items()))
 } | ROUTES
+LIBRARIES[Weka.name] = Weka()

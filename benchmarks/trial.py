@@ -54,6 +54,10 @@ class Measure(StrEnum):
     QUALITY = "quality"
 
 
+class OwnClock(float):
+    """The seconds that a peer reports for its work. A call that returns this is not timed from outside."""
+
+
 class Calls(NamedTuple):
     """One library's way through a job. They run in this order, so the later ones may use what `fit` left."""
 
@@ -197,6 +201,8 @@ def _run_job(trial: Trial, wanted: set[Measure], scale: float) -> tuple[dict[Mea
             with library.doing_its_own_work(), _peak_memory(figures) if measure is Measure.FIT else nullcontext():
                 first = _seconds(call)
             figures[measure] = _median_seconds(call, REPEAT_SECONDS * scale, first) if measure in wanted else first
+        if library.runs_elsewhere:
+            figures.pop(Measure.MEMORY, None)
         if calls.quality:
             figures[Measure.QUALITY] = calls.quality()
         short = [measure for measure in timed if measure in wanted and figures[measure] < SHORT_WORK_SECONDS]
@@ -267,8 +273,9 @@ def _error(predicted: np.ndarray, truth: np.ndarray, is_classification: bool) ->
 
 def _seconds(call: Call) -> float:
     start = perf_counter()
-    call()
-    return perf_counter() - start
+    reported = isinstance(result := call(), OwnClock) and float(result)
+    del result  # freeing it is part of the call
+    return reported or perf_counter() - start
 
 
 def _median_seconds(call: Call, budget: float, first: float | None = None) -> float:

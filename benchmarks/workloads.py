@@ -10,6 +10,7 @@ from benchmarks.trial import Job, Measure
 
 INTELEX, SKLEARN = "scikit-learn-intelex", "scikit-learn"
 LIGHTGBM, XGBOOST = "LightGBM", "XGBoost"
+WEKA = "Weka"
 FAISS, SCIPY, PYKDTREE, SKGLM, GLUM = "faiss-cpu", "SciPy", "pykdtree", "skglm", "glum"
 
 _FORMS = {

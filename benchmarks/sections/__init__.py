@@ -1,9 +1,22 @@
 """What is measured: a module for each family, with a line for each workload."""
 
-from benchmarks.sections import analysis, bayes, boosting, descent, lasso, linear, neighbors, preparing, svm, trees
+from benchmarks.sections import (
+    analysis,
+    bayes,
+    boosting,
+    descent,
+    lasso,
+    linear,
+    multiway,
+    neighbors,
+    preparing,
+    svm,
+    trees,
+)
 
 SECTIONS = [
     *trees.SECTIONS,
+    *multiway.SECTIONS,
     *boosting.SECTIONS,
     *preparing.SECTIONS,
     *neighbors.SECTIONS,
