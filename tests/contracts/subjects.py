@@ -88,6 +88,11 @@ QUICK_BY_NAME = {
     "RadiusNeighborsClassifier": {"radius": 2.5, "weights": "distance", "outlier_label": "most_frequent"},
     "RadiusNeighborsRegressor": {"radius": 2.5, "weights": "distance"},
 }
+# The checks of scikit-learn that a clusterer fails if it draws rows to start from.
+RANDOM_START = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "Other rows are drawn from a shuffled table with repeated rows."
+    for kind in ("dense", "sparse")
+}
 METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 

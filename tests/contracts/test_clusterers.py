@@ -25,14 +25,27 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 import briskit
 from briskit.preprocessing import StandardScaler
 from tests.contracts.interrupting import posix_only
-from tests.contracts.subjects import CLUSTERERS, TRANSFORMERS, answers, assert_same, blank, each, namesake, quick
+from tests.contracts.subjects import (
+    CLUSTERERS,
+    RANDOM_START,
+    TRANSFORMERS,
+    answers,
+    assert_same,
+    blank,
+    each,
+    namesake,
+    quick,
+)
 from tests.io.model_file.stand_ins import join_file, mutated, split_file
 
 PREDICTING = [cls for cls in CLUSTERERS if hasattr(cls, "predict")]
 WEIGHTED = [cls for cls in CLUSTERERS if has_fit_parameter(cls, "sample_weight")]
 TAKE_SPARSE = [cls for cls in CLUSTERERS if get_tags(blank(cls)).input_tags.sparse]
 # By class name: the checks of scikit-learn that it fails, each with a reason that a user would accept.
-EXPECTED_FAILURES = {}
+EXPECTED_FAILURES = {
+    "ISODATA": RANDOM_START,
+    "KernelKMeans": RANDOM_START,
+}
 # By class name: enough rows for its work to be shared among threads, if that is not 4,000.
 ROWS_FOR_THREADS = {}
 

@@ -21,13 +21,15 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import briskit
-from tests.contracts.subjects import TRANSFORMERS, blank, each, namesake, quick
+from tests.contracts.subjects import RANDOM_START, TRANSFORMERS, blank, each, namesake, quick
 from tests.io.model_file.stand_ins import join_file, mutated, split_file
 
 WORDS = np.array(["red", "green", "blue", "salt", "pepper", "oil", "north", "south"])
 OF_TABLES = [cls for cls in TRANSFORMERS if get_tags(blank(cls)).input_tags.two_d_array]
 # By class name: the checks of scikit-learn that it fails, each with a reason that a user would accept.
-EXPECTED_FAILURES = {}
+EXPECTED_FAILURES = {
+    **dict.fromkeys(("KMeans", "MiniBatchKMeans", "BisectingKMeans"), RANDOM_START),
+}
 COSTLY = {"KNNImputer"}  # these take to threads on far fewer rows
 
 # A warning about a small sample is no concern of these tests.

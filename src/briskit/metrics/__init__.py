@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from briskit._mirror import mirror
 
 if TYPE_CHECKING:
+    from briskit.cluster._choosing import choose_k as choose_k
     from briskit.metrics._clusters import calinski_harabasz_score as calinski_harabasz_score
     from briskit.metrics._clusters import davies_bouldin_score as davies_bouldin_score
     from briskit.metrics._clusters import silhouette_samples as silhouette_samples
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 __getattr__, __dir__ = mirror(
     __name__,
     own={
+        "choose_k": "briskit.cluster._choosing",  # it fits clusterers, so it lives in their layer
         "calinski_harabasz_score": "._clusters",
         "davies_bouldin_score": "._clusters",
         "silhouette_samples": "._clusters",
