@@ -278,6 +278,14 @@ def test_a_validation_row_with_a_gap_counts_in_part_in_each_branch():
     assert (n_leaves(3.9), n_leaves(4.1)) == (2, 1)  # a quarter of it goes wrong in branch b
 
 
+def test_pruning_on_many_rows_with_gaps_is_pruning_on_their_weights():
+    table, validation = messy(400, seed=6), messy(60, seed=7, gaps=0.4)
+    repeated, weights = validation[np.repeat(np.arange(60), 40)], np.full(60, 40)
+    pruned = export_text(fitted(ID3Classifier(), table).prune(repeated, repeated["y"]))
+    assert pruned == export_text(fitted(ID3Classifier(), table).prune(validation, validation["y"], weights))
+    assert 10 < len(pruned.splitlines()) < len(export_text(fitted(ID3Classifier(), table)).splitlines())
+
+
 def test_importances_are_shares_of_the_entropy_removed():
     at_root, below = 0.94029 - 10 / 14 * 0.97095, 5 / 14 * 0.97095
     expected = np.array([at_root, 0, below, below]) / 0.94029

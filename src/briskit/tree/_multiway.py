@@ -23,7 +23,7 @@ from briskit._table.numbers import TRUTH_VALUE
 from briskit._table.tables import as_series, dense_table
 from briskit._table_estimator import require
 from briskit.tree._examples import Examples, are_classes, read_examples, read_labels
-from briskit.tree._pruning import STOPPING_CHOICES, helpful_splits, read_validation
+from briskit.tree._pruning import STOPPING_CHOICES, Validation, helpful_splits, read_validation
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -69,10 +69,9 @@ class MultiwayClassifier(ClassifierMixin, Learner):
     def prune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Reduced-error pruning, in place: only splits that lower the error on these validation rows stay."""
         X, tree = self._encode(X), self._predictor.tree
-        whole_rows = read_validation(self._name, np.zeros(len(X)), y, sample_weight, [self.classes_], 1)
-        ends = self._predictor.ends(X)
-        rows = whole_rows.chosen(ends["row"])
-        rows = rows._replace(nodes=ends["node"], weights=rows.weights * ends["share"])
+        _, labels, weights = read_validation(self._name, np.zeros(len(X)), y, sample_weight, [self.classes_], 1)
+        ends = self._predictor.tally(X, labels[:, 0] + 1, weights)  # a label that is no class comes as -1
+        rows = Validation(ends.row, ends.col[:, None] - 1, ends.data)
         is_inner = helpful_splits(tree.parents, tree.winners[:, None], rows, Loss.ENTROPY)
         self._adopt(self._schema, self.classes_, tree.cut_back(is_inner))
         return self

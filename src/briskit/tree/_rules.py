@@ -1,6 +1,7 @@
 """A tree as if-then rules, one for each leaf."""
 
 import re
+from functools import cache
 from math import inf, sqrt
 from typing import Any
 
@@ -82,7 +83,11 @@ def export_rules(
     leaves = (visit for visit in outline.walk() if not visit.branches)
     if as_records:
         return [_record(wording, labels, leaf) for leaf in leaves]
-    return "".join(_line(wording, labels, leaf) for leaf in leaves)
+    in_words = cache(wording.condition)  # neighbouring rules share most of theirs
+    return "".join(
+        f"IF {' AND '.join(map(in_words, leaf.path.values())) or 'TRUE'} THEN {_conclusion(wording, labels, leaf)}\n"
+        for leaf in leaves
+    )
 
 
 def _outcome(outline: Outline, labels: list[Any], leaf: Visit) -> tuple[list[Any], float, str, list[float]]:
@@ -95,13 +100,12 @@ def _outcome(outline: Outline, labels: list[Any], leaf: Visit) -> tuple[list[Any
     return values[:, 0].tolist(), support, name, [sqrt(impurity) if name == "rmse" else impurity]
 
 
-def _line(wording: _RuleWording, labels: list[Any], leaf: Visit) -> str:
+def _conclusion(wording: _RuleWording, labels: list[Any], leaf: Visit) -> str:
     predictions, support, quality, figures = _outcome(wording.outline, labels, leaf)
-    conditions = " AND ".join(map(wording.condition, leaf.path.values())) or "TRUE"
     answer = ", ".join(wording.level(str(each)) if labels else wording.number(each) for each in predictions)
     measured = " and ".join(f"{in_full(round(100 * each, 1))}%" if labels else f"{each:.4g}" for each in figures)
     weight = in_full(round(support, 2)) if support >= 1 else f"{support:.2g}"
-    return f"IF {conditions} THEN {answer} [support {weight}{f', {quality} {measured}' if figures else ''}]\n"
+    return f"{answer} [support {weight}{f', {quality} {measured}' if figures else ''}]"
 
 
 def _record(wording: _RuleWording, labels: list[Any], leaf: Visit) -> dict[str, Any]:

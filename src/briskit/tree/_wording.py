@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, NONE, Choice, check_choices, instance_of, one_of, whole
+from briskit._parameters import BOOLEAN, NONE, Choice, check_choices, instance_of, number, one_of, whole
 from briskit._table import Kind
 from briskit.tree._outline import Condition, Outline, levels_in
 
@@ -20,7 +20,8 @@ _SWITCHES = (
 )
 _CHOICES: Mapping[str, Sequence[Choice]] = {
     **dict.fromkeys(_SWITCHES.split(), (BOOLEAN,)),
-    **dict.fromkeys(("max_depth", "decimals", "precision", "fontsize"), (whole(0), NONE)),
+    **dict.fromkeys(("max_depth", "decimals", "precision"), (whole(0), NONE)),
+    "fontsize": (number("[0, inf)"), NONE),
     "feature_names": (_NAMES, NONE),
     "class_names": (_NAMES, BOOLEAN, NONE),
     "show_gaps": (BOOLEAN, NONE),

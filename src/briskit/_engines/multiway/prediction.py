@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from briskit._engines.multiway.tree import MultiwayTree
 from briskit._engines.trees.columns import dense_columns
@@ -89,14 +90,15 @@ class MultiwayPredictor:
         self._in_blocks(len(X), fill)
         return totals
 
-    def ends(self, X: np.ndarray) -> NDArray[np.void]:
-        """Each `row` and `node` at which it ends, with the `share` of it that does."""
-        table, stops, found, first = dense_columns(X), self.stops(X), [], 0
+    def tally(self, X: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> Any:
+        """The weight of each group of rows that ends at each node, as a (nodes, groups) COO array."""
+        table, stops, first, shape = dense_columns(X), self.stops(X), 0, (self.tree.n_nodes, groups.max() + 1)
+        room, total = np.empty(4 * self.tree.n_nodes + len(X), _END), sparse.csr_array(shape)
         while first < len(X):
-            ends = np.empty(2 * self.tree.n_nodes + len(X), _END)
-            found.append(ends[: entry(_spread_rows)(self._walk, table, first, len(X), stops, ends, _NO_TOTALS)])
-            first = int(found[-1]["row"][-1]) + 1
-        return np.concatenate(found)
+            ends = room[: entry(_spread_rows)(self._walk, table, first, len(X), stops, room, _NO_TOTALS)]
+            rows, first = ends["row"], int(ends["row"][-1]) + 1
+            total += sparse.csr_array((weights[rows] * ends["share"], (ends["node"], groups[rows])), shape)
+        return total.tocoo()
 
     def _stop(self, table: Columns, first: int, end: int, stops: NDArray[np.int32]) -> None:
         entry(_find_stops)(self._walk, table, first, end, stops, np.empty(3 * _ROWS_TOGETHER, np.int32))
