@@ -4,8 +4,8 @@ from scipy.cluster.hierarchy import dendrogram, fcluster, linkage
 from sklearn.metrics import pairwise_distances, silhouette_samples
 
 from briskit import InputError, plot
-from briskit.cluster import AgglomerativeClustering
-from tests.plot.drawn import draw, names_on, notes
+from briskit.cluster import AgglomerativeClustering, choose_k
+from tests.plot.drawn import curves, draw, names_on, notes
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 LABELS, MERGES = np.digitize(X[:, 0], [-1, 0]) - 1, linkage(X, "average")
@@ -21,6 +21,18 @@ def test_silhouettes_are_scikit_learns_without_the_noise(metric):
     assert ax.lines[0].get_xdata()[0] == pytest.approx(expected.mean())
     assert names_on(ax.yaxis) == [f"{label} ({np.sum(labels == label)} rows)" for label in (0, 1)]
     assert f"{np.sum(LABELS < 0)} of noise" in ax.get_title()
+
+
+def test_the_elbow_of_three_groups_is_at_three():
+    rows = np.array([0, 1, 2, 20, 21, 22, 40, 41, 42.0])[:, None]
+    choice = choose_k(rows, range(1, 6))
+    ax = draw(plot.plot_elbow, choice)
+    np.testing.assert_allclose(curves(ax)[0].get_xydata()[[0, 2]], [[1, 2406], [3, 6]])
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), [[3, 6]])
+    assert (ax.get_title(), ax.get_yscale()) == ("Elbow at k = 3; best silhouette at k = 3", "log")
+    ring = draw(plot.plot_elbow, choice, score="silhouette").collections[0]
+    np.testing.assert_allclose(ring.get_offsets(), [[3, silhouette_samples(rows, np.arange(9) // 3).mean()]])
+    assert draw(plot.plot_elbow, choose_k(rows, [1])).get_title() == "No elbow"
 
 
 def test_a_sample_is_declared():
@@ -68,6 +80,7 @@ def test_a_chain_of_thousands_of_rows_needs_no_recursion():
     ("call", "message"),
     [
         (lambda: draw(plot.plot_silhouette, X, LABELS.clip(max=0)), "two clusters or more, noise aside"),
+        (lambda: draw(plot.plot_elbow, X), "result of briskit.cluster.choose_k"),
         (lambda: draw(plot.plot_dendrogram, X), "or a linkage matrix"),
         (lambda: draw(plot.plot_dendrogram, MERGES, row_names=["a"]), "each of 60 rows"),
     ],

@@ -18,6 +18,7 @@ from scipy.cluster.hierarchy import linkage
 from sklearn.decomposition import PCA
 
 from briskit import plot
+from briskit.cluster import choose_k
 from briskit.plot._axes import brief, percent
 from briskit.tree import DecisionTreeClassifier
 from tests.plot.drawn import draw, names_on
@@ -36,6 +37,7 @@ CALLS = {
     "plot_cumulative_gain_curve": lambda: RANKING,
     "plot_decision_boundary": lambda: CALLS["plot_contributions"]() | {"y": Y, "grid_resolution": 20},
     "plot_dendrogram": lambda: {"estimator": linkage(X.to_numpy()), "row_names": Y},
+    "plot_elbow": lambda: {"choice": choose_k(X, [1, 2, 3], n_init=1)},
     "plot_importances": lambda: {"importances": {NAME: 1}},
     "plot_learning_curve": lambda: {
         "train_sizes": [1, 2],

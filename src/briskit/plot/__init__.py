@@ -1,6 +1,7 @@
 """Plots of models and tables. Each function takes `ax=None` and returns the axes that it drew on."""
 
 from briskit.plot._boundary import plot_decision_boundary as plot_decision_boundary
+from briskit.plot._clusters import plot_elbow as plot_elbow
 from briskit.plot._clusters import plot_silhouette as plot_silhouette
 from briskit.plot._components import plot_biplot as plot_biplot
 from briskit.plot._components import plot_scree as plot_scree
@@ -31,6 +32,7 @@ __all__ = [
     "plot_cumulative_gain_curve",
     "plot_decision_boundary",
     "plot_dendrogram",
+    "plot_elbow",
     "plot_importances",
     "plot_learning_curve",
     "plot_lift_curve",

@@ -82,6 +82,13 @@ def as_numbers(axis: Axis, are_whole: bool = False) -> None:
     axis.set_tick_params(labelsize=SMALL)
 
 
+def as_counts(axis: Axis, counts: np.ndarray) -> None:
+    """A short run of them gets a tick each."""
+    as_numbers(axis, are_whole=True)
+    if np.ptp(counts) < 15:
+        axis.set_ticks(counts)
+
+
 def as_percentages(axis: Axis) -> None:
     as_numbers(axis)
     axis.set_major_formatter(FuncFormatter(percent_tick))

@@ -7,14 +7,49 @@ from matplotlib.axes import Axes
 
 from briskit._errors import InputError
 from briskit._look import BLUE, RED, axes_or_new, shorten
-from briskit._parameters import NONE, whole
+from briskit._parameters import NONE, one_of, whole
 from briskit._table import count_rows, take_columns, take_rows
+from briskit.cluster._choosing import ChoiceOfK
 from briskit.inspection._arguments import check
 from briskit.metrics._clusters import silhouette_samples
-from briskit.plot._axes import REFERENCE, as_names, brief, count, finish, ink, room_for
+from briskit.plot._axes import REFERENCE, as_counts, as_logarithms, as_names, brief, count, finish, ink, room_for
 from briskit.plot._columns import name_of, one_column, read_groups, some_rows
+from briskit.plot._lines import Curve, draw_curves
 
 _MOST_STEPS = 400
+_SCORES = {"sse": "Sum of squared errors", "silhouette": "Mean silhouette", "calinski_harabasz": "Calinski-Harabasz"}
+
+
+def plot_elbow(choice: ChoiceOfK, *, score: str = "sse", ax: Axes | None = None) -> Axes:
+    """A score of k-means against the number of clusters, with a ring around the number that it suggests.
+
+    Parameters
+    ----------
+    choice : result of `briskit.cluster.choose_k`
+    score : {"sse", "silhouette", "calinski_harabasz"}, default="sse"
+        The errors suggest their elbow, and get a log scale if they span over a factor of ten, since that is where
+        `choose_k` looks for it. The others suggest their peak.
+    ax : Axes, optional
+    """
+    check("plot_elbow", "score", score, one_of(*_SCORES))
+    if not isinstance(choice, ChoiceOfK):
+        raise InputError(f"plot_elbow takes the result of briskit.cluster.choose_k, not {type(choice).__name__}.")
+    ks, values, ylabel = choice.ks, getattr(choice, score), _SCORES[score]
+    if np.isnan(values).all():
+        raise InputError(f"No k has a {score} score, which needs two clusters or more. Give choose_k other ks.")
+    ax, suggested = axes_or_new(ax), choice.elbow if score == "sse" else ks[np.nanargmax(values)]
+    draw_curves(ax, [Curve("", ks, values)], None, "", has_markers=len(ks) <= 50)
+    if suggested is not None:
+        ax.scatter(suggested, values[ks == suggested], s=170, facecolor="none", edgecolor=ink(), zorder=3)
+    if score == "sse" and 0 < 10 * values.min() < values.max():
+        as_logarithms(ax.yaxis, values)
+        ylabel += " (log scale)"
+    as_counts(ax.xaxis, ks)
+    title = f"Highest at k = {suggested}"
+    if score == "sse":
+        title = "No elbow" if suggested is None else f"Elbow at k = {suggested}"
+        title += "" if np.isnan(choice.silhouette).all() else f"; best silhouette at k = {choice.best_k}"
+    return finish(ax, title, "Clusters, k", ylabel)
 
 
 def plot_silhouette(

@@ -15,7 +15,7 @@ from briskit.plot._axes import (
     N_STYLES,
     REFERENCE,
     SMALL,
-    as_numbers,
+    as_counts,
     as_percentages,
     check_top,
     count,
@@ -59,9 +59,7 @@ def plot_scree(estimator: Any, *, share: float = 0.9, top: int | None = None, ax
     if enough < len(ratios[:top]):
         ax.plot([0.5, enough + 1, enough + 1], [totals[enough], totals[enough], 0], **REFERENCE)
     ax.set(ylim=(0, 1.04), xlim=(0.4, len(ratios[:top]) * 1.01 + 0.6))
-    as_numbers(ax.xaxis, are_whole=True)
-    if len(ratios[:top]) <= 15:
-        ax.set_xticks(numbers[:top])
+    as_counts(ax.xaxis, numbers[:top])
     as_percentages(ax.yaxis)
     legend(ax, "center right")
     subject = f"{enough + 1:,} components explain" if enough else "The first component explains"
