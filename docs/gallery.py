@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from briskit.model_selection import KFold, cross_val_predict, learning_curve
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -11,6 +10,7 @@ from briskit import plot
 from briskit.cluster import AgglomerativeClustering
 from briskit.decomposition import PCA
 from briskit.ensemble import RandomForestClassifier
+from briskit.model_selection import KFold, cross_val_predict, learning_curve
 from briskit.preprocessing import StandardScaler
 from briskit.svm import SVC
 

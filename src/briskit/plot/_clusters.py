@@ -16,7 +16,7 @@ from briskit.plot._axes import REFERENCE, as_counts, as_logarithms, as_names, br
 from briskit.plot._columns import name_of, one_column, read_groups, some_rows
 from briskit.plot._lines import Curve, draw_curves
 
-_MOST_STEPS = 400
+_STEPS_IN_ALL, _LEAST_STEPS = 1500, 12
 _SCORES = {"sse": "Sum of squared errors", "silhouette": "Mean silhouette", "calinski_harabasz": "Calinski-Harabasz"}
 
 
@@ -83,7 +83,7 @@ def plot_silhouette(
     bands = [np.sort(scores[codes == code])[::-1] for code in present]
     ends = np.cumsum([len(band) + gap for band in bands])
     for band, end in zip(bands, ends, strict=True):
-        _draw_band(ax, band, end - len(band))
+        _draw_band(ax, band, end - len(band), max(_LEAST_STEPS, _STEPS_IN_ALL * len(band) // len(rows)))
     ax.axvline(scores.mean(), **REFERENCE | {"color": ink()})
     ax.set(xlim=(min(scores.min(), 0) - 0.02, 1), ylim=(ends[-1] + gap, 0))
     middles, sizes = ends - np.array(list(map(len, bands))) / 2, groups.counts()[present]
@@ -96,9 +96,9 @@ def plot_silhouette(
     return finish(ax, title, "Silhouette", "Cluster", grid="x")
 
 
-def _draw_band(ax: Axes, falling: np.ndarray, start: float) -> None:
+def _draw_band(ax: Axes, falling: np.ndarray, start: float, most_steps: int) -> None:
     """A step for each row or, of many, for evenly spaced ones with the first and the last."""
-    values = falling[np.linspace(0, len(falling) - 1, min(len(falling), _MOST_STEPS)).round().astype(int)]
+    values = falling[np.linspace(0, len(falling) - 1, min(len(falling), most_steps)).round().astype(int)]
     edges = start + np.linspace(0, len(falling), len(values) + 1)
     ax.fill_betweenx(edges.repeat(2)[1:-1], values.repeat(2).clip(0), color=BLUE, linewidth=0)
     if values[-1] < 0:
