@@ -116,12 +116,13 @@ def _next_node(walk: _Walk, table: Columns, row: int, node: int) -> int:
     step = walk.steps[node]
     value = value_at(table, row, step.column)
     level = int(larger(value, -1.0))  # of a gap, -1
-    if step.n_levels > _MOST_JUMPS and level >= 0:
+    if step.n_levels > _MOST_JUMPS:
         place, length = walk.child_starts[node], walk.child_starts[node + 1] - walk.child_starts[node]
         while length > 1:
             place += where(walk.branches[walk.children[place + length // 2]] <= level, length // 2, 0)
             length -= length // 2
-        return where(walk.branches[walk.children[place]] == level, walk.children[place], node)
+        child = walk.children[place]
+        return where(walk.branches[child] == level, child, where(level < 0, ~node, node))
     side = int(value == value) + int(value > step.threshold)
     return walk.jumps[step.first_jump + where(step.n_levels, level + 1, side)]
 
