@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 import briskit
+from briskit.ensemble import AdaBoostClassifier, BaggingClassifier
+from briskit.model_selection import GridSearchCV
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
@@ -84,6 +86,16 @@ def test_splits_that_fail_do_not_use_up_the_leaves():
     stopped = copy.copy(limited).set_params(min_impurity_split=1.2).fit(X, y)
     assert stopped.get_n_leaves() == 12
     assert splits_of(stopped) != splits_of(limited)
+
+
+def test_a_search_and_an_ensemble_apply_the_tests_as_a_single_fit_does():
+    X, y = noisy(400)
+    model, folds = DecisionTreeClassifier(max_p_value=0.001, random_state=0), [(np.arange(300), np.arange(300, 400))]
+    scores = GridSearchCV(model, {"max_depth": [6, 30]}, cv=folds).fit(X, y).cv_results_["mean_test_score"]
+    alone = copy.copy(model).fit(X[:300], y[:300])
+    assert scores[1] == alone.score(X[300:], y[300:])
+    for ensemble in (BaggingClassifier(model, 2, bootstrap=False, random_state=0), AdaBoostClassifier(model, random_state=0)):
+        assert ensemble.fit(X[:300], y[:300]).estimators_[0].get_n_leaves() == alone.get_n_leaves() < 20
 
 
 def test_cost_complexity_pruning_follows_the_tests():

@@ -18,15 +18,17 @@ def declared_levels(cells: Cells) -> tuple[str, ...]:
     return tuple(filter(None, dict.fromkeys(map(spell, cells.source.dtype.categories.to_list()))))
 
 
-def as_declared(schema: Schema, matrix: np.ndarray, table: Table) -> Schema:
-    """The schema of `table` with its declared levels. The codes in `matrix`, which it encoded, are changed to fit."""
+def as_declared(schema: Schema, matrix: np.ndarray, table: Table) -> tuple[Schema, np.ndarray]:
+    """What `learn_schema` made of `table`, with each column's declared levels and the codes to fit."""
     if not schema.n_levels.any():
-        return schema
-    columns = list(schema.columns)
+        return schema, matrix
+    columns, recoded = list(schema.columns), matrix
     for position, column in enumerate(schema.columns):
-        if column.kind is Kind.CATEGORY and (declared := declared_levels(table.cells(position))):
+        declared = declared_levels(table.cells(position)) if column.kind is Kind.CATEGORY else ()
+        if declared and declared != column.levels:
             codes = {level: code for code, level in enumerate(dict.fromkeys(declared + column.levels))}
             columns[position] = replace(column, levels=tuple(codes))
             new_codes = np.array([*map(codes.__getitem__, column.levels), np.nan])
-            matrix[:, position] = new_codes.take(np.fmin(matrix[:, position], len(column.levels)).astype(np.intp))
-    return Schema(columns, schema.match, schema.takes_infinity)
+            recoded = matrix.copy("K") if recoded is matrix else recoded
+            recoded[:, position] = new_codes.take(np.fmin(matrix[:, position], len(column.levels)).astype(np.intp))
+    return Schema(columns, schema.match, schema.takes_infinity), recoded

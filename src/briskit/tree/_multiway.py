@@ -144,7 +144,8 @@ def read_categories(owner: str, X: Any, y: Any, sample_weight: Any, class_weight
     """A training set in which a categorical type's levels are as it declares them."""
     table = dense_table(X, owner)
     examples = read_examples(owner, table, read_labels(y, owner), sample_weight, class_weight, categorical=categorical)
-    return examples._replace(schema=as_declared(examples.schema, examples.X, table))
+    schema, matrix = as_declared(examples.schema, examples.X, table)
+    return examples._replace(schema=schema, X=matrix)
 
 
 def nominal_training(examples: Examples) -> Training:
