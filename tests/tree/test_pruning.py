@@ -94,7 +94,10 @@ def test_a_search_and_an_ensemble_apply_the_tests_as_a_single_fit_does():
     scores = GridSearchCV(model, {"max_depth": [6, 30]}, cv=folds).fit(X, y).cv_results_["mean_test_score"]
     alone = copy.copy(model).fit(X[:300], y[:300])
     assert scores[1] == alone.score(X[300:], y[300:])
-    for ensemble in (BaggingClassifier(model, 2, bootstrap=False, random_state=0), AdaBoostClassifier(model, random_state=0)):
+    for ensemble in (
+        BaggingClassifier(model, 2, bootstrap=False, random_state=0),
+        AdaBoostClassifier(model, random_state=0),
+    ):
         assert ensemble.fit(X[:300], y[:300]).estimators_[0].get_n_leaves() == alone.get_n_leaves() < 20
 
 
