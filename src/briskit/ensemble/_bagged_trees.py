@@ -22,6 +22,8 @@ from briskit._engines.trees.packing import pack_trees, unpack_trees
 from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.tree import Tree
 from briskit._errors import InputError
+from briskit._members.running import printing_progress
+from briskit.ensemble._sampling import Sampling
 from briskit._parameters import BOOLEAN, CALLABLE, N_JOBS, NONE, VERBOSE, Choice, number, whole
 from briskit._runtime import count_threads, progress_to
 from briskit._table import class_weights_by_row
@@ -30,7 +32,6 @@ from briskit.tree._base import TreeModel
 from briskit.tree._cart import MOST_SEEDS, SingleTree
 from briskit.tree._examples import MOST_ROWS, Examples
 
-_MOST_DRAWS = 100_000_000  # beyond one for each row
 _OUT_OF_BAG_RESULTS = (
     "oob_score_",
     "oob_prediction_",
@@ -38,24 +39,6 @@ _OUT_OF_BAG_RESULTS = (
     "oob_importances_",
     "oob_importances_std_",
 )
-
-
-class Sampling(NamedTuple):
-    """With a tree's seed, this gives back the rows that it learned from. `n_draws` is None without a bootstrap."""
-
-    n_rows: int
-    n_draws: int | None
-    weights: NDArray[np.float64] | None
-
-    def rows(self) -> NDArray[np.intp]:
-        """Those that can be drawn."""
-        return np.arange(self.n_rows) if self.weights is None else np.flatnonzero(self.weights)
-
-    def bootstrap(self) -> Bootstrap | None:
-        if self.n_draws is None:
-            return None
-        weights = None if self.weights is None else self.weights[self.weights > 0]
-        return Bootstrap(self.n_rows if weights is None else len(weights), self.n_draws, weights)
 
 
 @dataclass(eq=False, repr=False)
@@ -106,7 +89,7 @@ class Forest(TreeModel, _Size):
         seeds = (
             check_random_state(self.random_state).randint(MOST_SEEDS, size=self.n_estimators).tolist()[len(members) :]
         )
-        with progress_to(_print_progress) if self.verbose else nullcontext():
+        with printing_progress(self.verbose):
             trees = grow_forest(
                 examples.training(),
                 self._recipe(examples, random_cuts=self._member.splitter == "random", exact=False),
@@ -168,18 +151,7 @@ class Forest(TreeModel, _Size):
             if self.oob_score or self.oob_importances:
                 raise InputError("Out of bag estimation only available if bootstrap=True.")
             return Sampling(n_rows, None, weights)
-        if self.max_samples is None:
-            return Sampling(n_rows, n_rows if weights is None else int(np.count_nonzero(weights)), weights)
-        total = n_rows if weights is None else weights.sum()
-        n_draws = self.max_samples if isinstance(self.max_samples, Integral) else max(1, self.max_samples * total)
-        if n_draws > n_rows + _MOST_DRAWS:
-            raise InputError(f"max_samples={self.max_samples} asks for {n_draws:g} draws a tree. Give a smaller count.")
-        if n_draws < 10 and not isinstance(self.max_samples, Integral):
-            message = (
-                f"max_samples={self.max_samples} of a total weight of {total:g} is only {int(n_draws)} rows a tree."
-            )
-            warnings.warn(f"{message} Give a count instead.", stacklevel=3)
-        return Sampling(n_rows, int(n_draws), weights)
+        return Sampling.drawing(self.max_samples, n_rows, weights)
 
     def _check_warm_start(self, examples: Examples) -> None:
         if self.n_estimators < len(self):
@@ -240,13 +212,10 @@ class Forest(TreeModel, _Size):
 
         if self.oob_score:
             values = out_of_bag.mean_values(trees, X, unseen_rows, n_threads)
-            is_scored = is_counted & ~np.isnan(values[:, 0])
-            if n_unscored := len(counted) - np.count_nonzero(is_scored):
-                message = f"Some inputs do not have OOB scores: every tree saw {n_unscored} of the rows."
-                warnings.warn(f"{message} They are NaN, and left out of oob_score_. Grow more trees.", stacklevel=3)
+            scored = self._sampling.scored_rows(values)
             self._keep_out_of_bag_values(values)
-            y = examples.targets.y[is_scored]
-            self.oob_score_ = self._score_out_of_bag(y, values[is_scored]) if len(y) else np.nan
+            y = examples.targets.y[scored]
+            self.oob_score_ = self._score_out_of_bag(y, values[scored]) if len(y) else np.nan
         if self.oob_importances:
             losses = out_of_bag.permutation_losses(trees, seeds, X, examples.targets, unseen_counted_rows, n_threads)
             self.oob_importances_, self.oob_importances_std_ = losses.mean(axis=0), losses.std(axis=0)
@@ -267,21 +236,9 @@ class Forest(TreeModel, _Size):
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
-        n_rows, n_draws, weights = sampling = Sampling(**state["sampling"])
-        if not whole(1, MOST_ROWS).allows(n_rows) or not (
-            n_draws is None or whole(1, n_rows + _MOST_DRAWS).allows(n_draws)
-        ):
-            raise ValueError("the forest's sample sizes are out of range")
-        if weights is not None:
-            is_vector = weights.shape == (n_rows,) and weights.dtype == np.float64
-            if not (is_vector and weights.min() >= 0 and 0 < weights.sum() < np.inf):
-                raise ValueError("the forest's row weights are out of range")
+        sampling = Sampling.from_state(state["sampling"])
         trees = unpack_trees(state["trees"], self._schema.n_levels, self._n_channels())
         self._adopt_trees([], trees, state["seeds"].astype(np.int64, casting="safe").tolist(), sampling)
         self.__dict__.update(
             {name: value for name, value in state["out_of_bag"].items() if name in _OUT_OF_BAG_RESULTS}
         )
-
-
-def _print_progress(label: str, done: int, total: int) -> None:
-    print(f"\r{label}: {done} of {total}", end="\n" * (done == total), file=sys.stderr)

@@ -21,7 +21,8 @@ from briskit._table import Matrix
 from briskit._table.tables import as_frame, as_series, is_sparse
 from briskit.inspection._arguments import check
 from briskit.inspection._editing import Editor, as_given_to, editor_of
-from briskit.inspection._views import TreeView, altered, blank_table, view_of
+from briskit._members.template import altered
+from briskit.inspection._views import TreeView, blank_table, view_of
 
 # One number, or a dict of them by name.
 Score = Any

@@ -11,6 +11,7 @@ from briskit._engines.trees.shapley import explainer_of
 from briskit._engines.trees.used_columns import Narrowed
 from briskit._errors import InputError
 from briskit._estimator import Estimator
+from briskit._members.template import altered
 from briskit._runtime import count_threads
 from briskit._table import Column, Kind, Matrix, Schema
 from briskit._table.tables import as_frame, as_table, is_sparse
@@ -156,13 +157,6 @@ def _same_cells(matrix: Matrix, other: np.ndarray) -> bool:
     words = f"i{other.itemsize}"
     is_alike = isinstance(matrix, np.ndarray) and matrix.dtype == other.dtype
     return is_alike and np.array_equal(matrix.view(words), other.view(words))
-
-
-def altered(model: Any, **attributes: Any) -> Any:
-    """A shallow copy with some attributes replaced."""
-    copy = object.__new__(type(model))
-    vars(copy).update(vars(model), **attributes)
-    return copy
 
 
 def blank_table(n_rows: int) -> np.ndarray:

@@ -1,0 +1,39 @@
+"""Composites whose members are all copies of one estimator."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from briskit._members.composite import Composite
+from briskit._members.saving import knows_only
+from briskit._table_estimator import require
+
+
+class CopiesComposite(Composite):
+    """It is also the sequence of its fitted members."""
+
+    estimator: Any
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+    def _default_member(self) -> Any:
+        raise NotImplementedError
+
+    def _member(self) -> Any:
+        return self._default_member() if self.estimator is None else self.estimator
+
+    def _unfitted_members(self) -> list[Any]:
+        return [self._member()]
+
+    def _revive_members(self, labels: Any = None) -> None:
+        """`labels` are those that members were shown, if the task is to classify."""
+        self.estimator_ = self._member()
+        if labels is not None:
+            require(all(knows_only(member, labels) for member in self.estimators_))
+            self.n_classes_ = len(labels)

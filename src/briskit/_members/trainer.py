@@ -1,0 +1,57 @@
+"""Fitting copies of one estimator on parts of one table."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from briskit._members.lessons import Lesson, teach
+from briskit._members.reading import Reading
+from briskit._members.running import Job, run_jobs
+from briskit._members.template import Template
+
+
+@dataclass
+class Course:
+    """What all lessons share. With `labels`, any `y` holds positions among those, and members are shown the labels."""
+
+    template: Template
+    reading: Reading
+    X: Any
+    y: np.ndarray | None  # None if each lesson brings its own
+    labels: np.ndarray | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)  # for the members' `fit`
+    n_jobs: int | None = None
+    weights: np.ndarray | None = None  # rows of weight zero are in no lesson
+
+
+class Trainer:
+    """For any estimator."""
+
+    def __init__(self, course: Course) -> None:
+        self.course, self.reading = course, course.reading
+        self._y = self._shown(course.y)
+
+    def fit_all(self, count: int, lesson_of: Callable[[int], Lesson | None]) -> list[Any]:
+        """A member for each lesson, and None where there is none."""
+        course = self.course
+
+        def job_of(index: int) -> Job:
+            return type(None) if (lesson := lesson_of(index)) is None else self._job(lesson)
+
+        return run_jobs(job_of, course.n_jobs, count, are_ours=course.template.is_ours)
+
+    def fit_and_answer(self, lesson: Lesson) -> tuple[Any, np.ndarray]:
+        """One member, and its predictions for all rows in the terms of `y`."""
+        member, labels = self._job(lesson)(), self.course.labels
+        answers = np.ravel(member.predict(self.course.X))
+        return member, answers if labels is None else np.searchsorted(labels, answers)
+
+    def _job(self, lesson: Lesson) -> Job:
+        course, lesson = self.course, lesson._replace(y=self._shown(lesson.y))
+        return partial(teach, course.template.new(lesson.seed), lesson, course.X, self._y, course.params)
+
+    def _shown(self, y: np.ndarray | None) -> np.ndarray | None:
+        return y if y is None or self.course.labels is None else self.course.labels[y]
