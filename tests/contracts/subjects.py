@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 import briskit
 from briskit import tree
 from briskit._learner import NumericLearner
+from briskit._members.composite import Composite
 from briskit._transformer import Transformer
 
 MACHINERY = {"cli", "io", "workflows"}  # their public names are exported from the top
@@ -55,7 +56,9 @@ def blank(cls, **parameters):
 MODULE_OF_NAME = _own_names()
 OWN = {name: getattr(module, name) for name, module in MODULE_OF_NAME.items()}
 CLASSES = [value for value in OWN.values() if isinstance(value, type) and issubclass(value, BaseEstimator)]
+COMPOSITES = [cls for cls in CLASSES if issubclass(cls, Composite)]
 TRANSFORMERS = [cls for cls in CLASSES if issubclass(cls, Transformer)]  # held to the contracts in test_transformers
+TRANSFORMERS = [cls for cls in TRANSFORMERS if cls not in COMPOSITES]  # whose `transform` is one of their answers
 CLUSTERERS = [cls for cls in CLASSES if is_clusterer(blank(cls))]  # and those in test_clusterers
 ESTIMATORS = [cls for cls in CLASSES if is_classifier(blank(cls)) or is_regressor(blank(cls))]
 
@@ -64,6 +67,7 @@ WORKFLOWS = [cls for cls in ESTIMATORS if cls.__module__.startswith("briskit.wor
 LEARNERS = [cls for cls in ESTIMATORS if cls not in WORKFLOWS]
 NUMERIC = [cls for cls in ESTIMATORS if issubclass(cls, NumericLearner)]  # by default, no categories and no gaps
 TREES = [cls for cls in LEARNERS if cls.__module__.startswith(("briskit.tree", "briskit.ensemble"))]
+TREES = [cls for cls in TREES if cls not in COMPOSITES]
 WEIGHTED = [cls for cls in ESTIMATORS if has_fit_parameter(cls, "sample_weight")]
 
 QUICK = {"effort": "quick", "random_state": 0}

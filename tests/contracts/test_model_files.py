@@ -112,7 +112,7 @@ def test_a_pipeline_that_picks_columns_comes_back(cls, path):
     assert_same(answers(reload(model, path), frame), answers(model, frame))
 
 
-@each([cls for cls in ESTIMATORS if "oob_score" in blank(cls).get_params()])
+@each([cls for cls in TREES if "oob_score" in blank(cls).get_params()])
 def test_a_scoring_function_is_not_needed_to_predict(cls, path):
     model = quick(cls, bootstrap=True, n_estimators=30, oob_score=lambda y, predicted: 0.25).fit(*numbers(cls))
     loaded = reload(model, path)

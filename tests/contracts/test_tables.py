@@ -8,9 +8,12 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from tests.contracts.subjects import (
+    COMPOSITES,
     ESTIMATORS,
     LEARNERS,
     NUMERIC,
@@ -163,6 +166,10 @@ def test_a_sparse_matrix_is_never_made_dense(cls):
     X = sparse.random_array((rows, columns), density=1e-4, format="csr", rng=0)
     _, y = numbers(cls, rows)
     model = quick(cls, max_depth=3, n_estimators=2, radius=0.1, cv=2)  # without folds, RidgeCV needs a dense square
+    if cls in COMPOSITES and hasattr(model, "estimator"):
+        model.set_params(
+            estimator=quick(DecisionTreeClassifier if is_classifier(model) else DecisionTreeRegressor, max_depth=3)
+        )
     if cls.__name__ in ("SVC", "SVR"):
         model.set_params(max_iter=600)  # a few rounds, each of which measures against every row
     answers(model.fit(X[:500], y[:500]), X[:500])  # compiling allocates too

@@ -71,7 +71,9 @@ class Composite(MetaEstimatorMixin, Learner):
             self._jury_box.jury = jury = jury_of(self.estimators_, columns, self._reading)
         return jury
 
-    def _routed(self, method: str, params: Mapping[str, Any], to: str, own: Sequence[str] = (), others: Sequence[str] = ()) -> dict[str, Any]:
+    def _routed(
+        self, method: str, params: Mapping[str, Any], to: str, own: Sequence[str] = (), others: Sequence[str] = ()
+    ) -> dict[str, Any]:
         """The keywords of a call that go `to` one member. Without routing, only its `own` and the `others` may come."""
         if not params:
             return {}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
@@ -35,7 +36,7 @@ class NamedComposite(Transformer, Composite):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if tags.classifier_tags:
+        if isinstance(self, ClassifierMixin):
             tags.transformer_tags.preserves_dtype = []
         return tags
 

@@ -75,7 +75,9 @@ class TreeJury(Jury):
         matrix = self._matrix(X)
         for first in range(0, len(self._trees), _TREES_OF_A_STAGE):
             trees = self._trees[first : first + _TREES_OF_A_STAGE]
-            for member, tree, leaves in zip(self.members[first:], trees, Predictor(trees).leaves(matrix, None).T, strict=False):
+            for member, tree, leaves in zip(
+                self.members[first:], trees, Predictor(trees).leaves(matrix, None).T, strict=False
+            ):
                 yield np.searchsorted(labels, member.classes_)[node_values(tree).argmax(axis=1)].take(leaves)
 
     def votes(self, X: Any, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

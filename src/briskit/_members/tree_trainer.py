@@ -84,9 +84,8 @@ class TreeTrainer(Trainer):
 
     def fit_and_answer(self, lesson: Lesson) -> tuple[Any, np.ndarray]:
         if self._stumps is not None and lesson.weights is not None:
-            seed = self._seed(lesson)
-            tree, answers = self._stumps.grow(lesson.weights, seed)
-            return self._member(self._unfitted, tree, lesson), answers
+            tree, codes = self._stumps.grow(lesson.weights, self._seed(lesson))
+            return self._member(self._unfitted, tree, lesson), codes
         member = self._fit(lesson, 0, self._n_threads, is_watched=True)
         values = node_values(member.tree_._tree)
         answers = values.argmax(axis=1) if self._examples.classes else values[:, 0]
@@ -125,7 +124,9 @@ class TreeTrainer(Trainer):
         codes = examples.targets.y if lesson.y is None else lesson.y[:, None]
         if lesson.rows is None:
             return class_weights_by_row(class_weight, examples.classes, codes, weights)
-        own = class_weights_by_row(class_weight, examples.classes, codes, None if weights is None else weights[lesson.rows])
+        own = class_weights_by_row(
+            class_weight, examples.classes, codes, None if weights is None else weights[lesson.rows]
+        )
         return None if own is None else np.bincount(lesson.rows, own, len(examples.targets.y))
 
     def _recipe(self, examples: Examples) -> Recipe:

@@ -144,7 +144,7 @@ class AdaBoostClassifier(ClassifierMixin, _AdaBoost):
         return self.classes_.take(votes.argmax(axis=1))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """For each class, the mean vote: 1 if for it, else -1 / (classes - 1). Of two, the second's less the first's."""
+        """For each class, the mean vote: 1 if for it, else -1 / (classes - 1). Of two, their difference."""
         return self._decisions(self._votes(X), self._says().sum())
 
     def predict_proba(self, X: Any) -> np.ndarray:

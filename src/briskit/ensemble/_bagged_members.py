@@ -3,21 +3,17 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial, reduce
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from briskit._errors import InputError
-from briskit._members.answers import class_columns
-from briskit._members.composite import is_routing, members_have
+from briskit._members.composite import is_routing
 from briskit._members.copies import CopiesComposite
 from briskit._members.jury import Positions
 from briskit._members.lessons import Lesson
@@ -25,14 +21,11 @@ from briskit._members.reading import learn_reading
 from briskit._members.running import printing_progress
 from briskit._members.template import Template, having
 from briskit._members.trainer import Course
-from briskit._members.tree_jury import TreeJury
 from briskit._members.tree_trainer import trainer_for
 from briskit._parameters import BOOLEAN, N_JOBS, NONE, RANDOM_STATE, VERBOSE, Choice, number, whole
 from briskit._table import count_rows, row_weights
-from briskit._table.targets import warn_of_a_column_vector
 from briskit._table_estimator import are_positions, is_array, require
 from briskit.ensemble._sampling import Sampling
-from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from briskit.tree._cart import MOST_SEEDS
 
 _COUNT_OR_SHARE = (whole(1), number("(0, 1]", ints=False))
@@ -93,7 +86,8 @@ class Bagging(CopiesComposite):
         with printing_progress(self.verbose):
             added = trainer.fit_all(self.n_estimators - len(members), lesson_of)
         self._forget_fit()
-        self.estimator_, self._seeds, self._sampling, self._replaces = self._member(), seeds, sampling, self.bootstrap
+        self._seeds: np.ndarray = seeds
+        self.estimator_, self._sampling, self._replaces = self._member(), sampling, self.bootstrap
         if classes is not None:
             self.classes_, self.n_classes_ = classes, len(classes)
         self._adopt_members(members + added, self._reading if members else trainer.reading)
@@ -194,7 +188,9 @@ class Bagging(CopiesComposite):
         require(len(columns) >= len(self) and all(are_positions(own, self.n_features_in_) for own in columns))
         require(self._sampling.n_draws and all(map(len, columns)) and is_array(self._seeds, (None,), "i"))
         self._adopt_columns(columns)
-        vars(self).update({name: value for name, value in state["out_of_bag"].items() if name in _OUT_OF_BAG_RESULTS})
+        self.__dict__.update(
+            {name: value for name, value in state["out_of_bag"].items() if name in _OUT_OF_BAG_RESULTS}
+        )
 
     def _revive(self) -> None:
         self._revive_members(np.arange(len(self.classes_)) if "classes_" in self._saved else None)
@@ -225,5 +221,3 @@ def _takes_weights(member: Any) -> bool:
 
 def _is_every_column(positions: np.ndarray, n_columns: int) -> bool:
     return len(positions) == n_columns and np.array_equal(positions, np.arange(n_columns))
-
-

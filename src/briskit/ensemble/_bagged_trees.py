@@ -1,13 +1,11 @@
 """Fitting a forest: many trees, each on its own sample of the rows, whose predictions are averaged."""
 
-import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from copy import copy
 from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,21 +14,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from briskit._engines.trees import out_of_bag
-from briskit._engines.trees.bootstrap import Bootstrap
 from briskit._engines.trees.grower import grow_forest
 from briskit._engines.trees.packing import pack_trees, unpack_trees
 from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.tree import Tree
 from briskit._errors import InputError
 from briskit._members.running import printing_progress
-from briskit.ensemble._sampling import Sampling
 from briskit._parameters import BOOLEAN, CALLABLE, N_JOBS, NONE, VERBOSE, Choice, number, whole
-from briskit._runtime import count_threads, progress_to
+from briskit._runtime import count_threads
 from briskit._table import class_weights_by_row
 from briskit._table.targets import warn_of_a_column_vector
+from briskit.ensemble._sampling import Sampling
 from briskit.tree._base import TreeModel
 from briskit.tree._cart import MOST_SEEDS, SingleTree
-from briskit.tree._examples import MOST_ROWS, Examples
+from briskit.tree._examples import Examples
 
 _OUT_OF_BAG_RESULTS = (
     "oob_score_",

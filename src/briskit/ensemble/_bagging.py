@@ -1,41 +1,19 @@
 """Bagging: members fitted on random samples of the rows and columns, whose answers are averaged."""
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from functools import partial, reduce
-from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import r2_score
-from sklearn.utils import check_random_state
-from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from briskit._errors import InputError
 from briskit._members.answers import class_columns
-from briskit._members.composite import is_routing, members_have
-from briskit._members.copies import CopiesComposite
-from briskit._members.jury import Positions
-from briskit._members.lessons import Lesson
-from briskit._members.reading import learn_reading
-from briskit._members.running import printing_progress
-from briskit._members.template import Template, having
-from briskit._members.trainer import Course
+from briskit._members.composite import members_have
 from briskit._members.tree_jury import TreeJury
-from briskit._members.tree_trainer import trainer_for
-from briskit._parameters import BOOLEAN, N_JOBS, NONE, RANDOM_STATE, VERBOSE, Choice, number, whole
-from briskit._table import count_rows, row_weights
 from briskit._table.targets import warn_of_a_column_vector
-from briskit._table_estimator import are_positions, is_array, require
-from briskit.ensemble._sampling import Sampling
-from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from briskit.tree._cart import MOST_SEEDS
-
 from briskit.ensemble._bagged_members import Bagging
+from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 @dataclass(eq=False, repr=False)

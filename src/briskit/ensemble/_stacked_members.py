@@ -99,7 +99,9 @@ class Stacking(NamedComposite):
         """What `fit` is given goes to the members and to `cv`; what `predict` is given, to the final estimator."""
         router, final = super().get_metadata_routing(), vars(self).get("final_estimator_", self.final_estimator)
         router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
-        return router.add(final_estimator_=final, method_mapping=MethodMapping().add(caller="predict", callee="predict"))
+        return router.add(
+            final_estimator_=final, method_mapping=MethodMapping().add(caller="predict", callee="predict")
+        )
 
     def _cross_fit(
         self, kept: Mapping[str, Any], methods: list[str], X: Any, y: np.ndarray, classes: Any, params: dict[str, Any]
@@ -135,7 +137,9 @@ class Stacking(NamedComposite):
         splits = splitter.split(X, y, **self._routed("fit", params, "splitter", ["groups"], ["sample_weight"]))
         folds = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
         if not folds or not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), rows):
-            raise InputError("Stacking only works for partitions: cv must hold out each row exactly once, as KFold does.")
+            raise InputError(
+                "Stacking only works for partitions: cv must hold out each row exactly once, as KFold does."
+            )
         return folds
 
     def _method_of(self, name: str, member: Any) -> str:

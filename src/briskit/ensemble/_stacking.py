@@ -68,7 +68,10 @@ class StackingClassifier(ClassifierMixin, Stacking):
     stack_method: str = "auto"
 
     _saved: ClassVar[tuple[str, ...]] = (*Stacking._saved, "classes_")
-    _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {**Stacking._choices, "stack_method": (one_of("auto", *METHODS),)}
+    _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
+        **Stacking._choices,
+        "stack_method": (one_of("auto", *METHODS),),
+    }
 
     @available_if(_final_has("predict"))
     def predict(self, X: Any, **predict_params: Any) -> np.ndarray:
@@ -101,7 +104,9 @@ class StackingClassifier(ClassifierMixin, Stacking):
             return classes[0], self._only_output(y, codes, n_rows).astype(np.intp)
         refuse_other_length(n_rows, len(codes))
         if max(map(len, classes)) > 2:
-            raise InputError(f"y should be a 1d array, or have only 0 and 1 in its columns. Its shape is {codes.shape}.")
+            raise InputError(
+                f"y should be a 1d array, or have only 0 and 1 in its columns. Its shape is {codes.shape}."
+            )
         return classes, codes.astype(np.intp)
 
     def _revive(self) -> None:

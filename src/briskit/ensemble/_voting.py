@@ -85,7 +85,9 @@ class _Voting(NamedComposite):
                 f"Number of `estimators` and weights must be equal; got {len(self.weights)} weights, "
                 f"{len(self.estimators)} estimators."
             )
-        weights = [float(weight) for (name, _), weight in zip(self.estimators, self.weights, strict=True) if name in kept]
+        weights = [
+            float(weight) for (name, _), weight in zip(self.estimators, self.weights, strict=True) if name in kept
+        ]
         if not 0 < abs(sum(weights)) < np.inf:
             raise InputError(f"The weights of the members must be finite and not add up to zero. Got {weights}.")
         return weights

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import sklearn.ensemble
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+import briskit.ensemble
 from briskit._errors import InputError
 from briskit._members.composite import Composite
 from briskit._members.lessons import columns_of
@@ -19,7 +21,7 @@ from briskit._table.targets import refuse_other_length
 from briskit.inspection._editing import as_indexable
 
 _OWNER = "ensemble_diversity"
-_OF_OTHER_QUESTIONS = ("Boosting", "OneVs", "OutputCode", "MultiOutput", "Chain", "Isolation", "Embedding")
+_FAMILIES = ("RandomForest", "ExtraTrees", "Bagging", "AdaBoost", "Voting", "Stacking")
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,13 +109,14 @@ def _members_of(ensemble: Any) -> dict[str, Any]:
     if isinstance(ensemble, list | tuple | Mapping):
         pairs = ensemble.items() if isinstance(ensemble, Mapping) else enumerate(ensemble)
     else:
-        check_is_fitted(ensemble)
-        kinds = " ".join(kind.__name__ for kind in type(ensemble).__mro__).replace("WeightBoosting", "")
-        if any(word in kinds for word in _OF_OTHER_QUESTIONS) or not hasattr(ensemble, "estimators_"):
+        names = [family + task for family in _FAMILIES for task in ("Classifier", "Regressor")]
+        kinds = tuple(getattr(library, name) for library in (briskit.ensemble, sklearn.ensemble) for name in names)
+        if not isinstance(ensemble, kinds):
             raise InputError(
-                f"{_OWNER} needs members that each predict y, and a {type(ensemble).__name__} has none. Pass a forest, a "
-                "Bagging, AdaBoost, Voting or Stacking estimator, or a list of fitted models."
+                f"{_OWNER} needs members that each predict y, and a {type(ensemble).__name__} has none. Pass a "
+                "forest, a Bagging, AdaBoost, Voting or Stacking estimator, or a list of fitted models."
             )
+        check_is_fitted(ensemble)
         pairs = vars(ensemble).get("named_estimators_", dict(enumerate(ensemble.estimators_))).items()
     members = {str(name): member for name, member in pairs if not isinstance(member, str)}
     if not members:

@@ -16,12 +16,12 @@ from sklearn.utils.random import sample_without_replacement
 
 from briskit._engines.trees.detours import at_once, sums_of_variants
 from briskit._errors import InputError
+from briskit._members.template import altered
 from briskit._parameters import N_JOBS, RANDOM_STATE, number, whole
 from briskit._table import Matrix
 from briskit._table.tables import as_frame, as_series, is_sparse
 from briskit.inspection._arguments import check
 from briskit.inspection._editing import Editor, as_given_to, editor_of
-from briskit._members.template import altered
 from briskit.inspection._views import TreeView, blank_table, view_of
 
 # One number, or a dict of them by name.

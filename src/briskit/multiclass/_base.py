@@ -93,7 +93,9 @@ class Reduction(ClassifierMixin, Composite):
         _, codes = self._read_classes(y, count_rows(course.X), classes)
         count, problem_of = problems_of(codes, len(classes))
         reading = course.reading if members is None else self._reading
-        members = [course.template.new() if type(each) is Constant else each for each in members or [Constant(0)] * count]
+        members = [
+            course.template.new() if type(each) is Constant else each for each in members or [Constant(0)] * count
+        ]
         keywords = {**course.params, "classes": _ZERO_AND_ONE}
 
         def job_of(index: int) -> Job:

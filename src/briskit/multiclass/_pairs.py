@@ -98,8 +98,8 @@ def _problems(codes: np.ndarray, n_classes: int) -> tuple[int, Callable[[int], P
         raise InputError("OneVsOneClassifier can not be fit when only one class is present in y.")
     if n_classes > _MOST_CLASSES:
         raise InputError(
-            f"y has {n_classes:,} classes, and OneVsOneClassifier takes {_MOST_CLASSES:,}, as it needs a member for each "
-            "pair. Use OneVsRestClassifier or OutputCodeClassifier."
+            f"y has {n_classes:,} classes, and OneVsOneClassifier takes {_MOST_CLASSES:,}, as it needs a member "
+            "for each pair. Use OneVsRestClassifier or OutputCodeClassifier."
         )
     pairs = list(combinations(range(n_classes), 2))
     rows_of = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=n_classes))[:-1])

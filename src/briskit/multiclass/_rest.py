@@ -145,7 +145,9 @@ def _problems_of_labels(y: Any, n_rows: int, owner: str) -> Problems:
     matrix.sum_duplicates()
     values = np.unique(np.append(matrix.data, [0] * (matrix.nnz < n_rows * matrix.shape[1])))
     if len(values) > 2 or (values != np.floor(values)).any():
-        kind = "Multioutput target data is not supported" if (values == np.floor(values)).all() else "Unknown label type"
+        kind = (
+            "Multioutput target data is not supported" if (values == np.floor(values)).all() else "Unknown label type"
+        )
         raise InputError(f"{kind}: if y has several columns, {owner} needs only 0 and 1 in them. It has {values[:5]}.")
     absent = values[0] if len(values) == 2 else 0
     return matrix.shape[1], lambda index: (None, (matrix[:, [index]].toarray()[:, 0] > absent).view(np.uint8))

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from briskit._members.template import altered
 from briskit._table import Matrix, Schema
 from briskit._table.subsets import take_rows
 from briskit._table.tables import dense_table
-from briskit._members.template import altered
 from briskit.inspection._views import Contributions, TreeView, column_names
 from briskit.workflows.auto import AutoModel
 

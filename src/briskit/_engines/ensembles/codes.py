@@ -7,6 +7,8 @@ among random draws.
 import numpy as np
 from numpy.typing import NDArray
 
+from briskit._runtime import serial_blas
+
 Code = NDArray[np.int8]
 
 _MOST_DRAWS, _PRODUCTS_FOR_DRAWS = 64, 20_000_000
@@ -42,8 +44,9 @@ def random_code(n_classes: int, n_columns: int, is_ternary: bool, draw: np.rando
     codes[draws, one, columns], codes[draws, other, columns] = 1, -1
 
     floats, others = codes.astype(np.float32), ~np.eye(n_classes, dtype=np.bool_)
-    agreements = (floats @ floats.mT)[:, others]
-    are_opposed = ((np.abs(floats) @ np.abs(floats).mT)[:, others] > agreements).all(axis=1)
+    with serial_blas():
+        agreements, meetings = ((each @ each.mT)[:, others] for each in (floats, np.abs(floats)))
+    are_opposed = (meetings - agreements).min(axis=1) > 0
     nearest = agreements.max(axis=1, keepdims=True)
     best = np.lexsort(((agreements == nearest).sum(axis=1), nearest[:, 0], ~are_opposed))[0]
     code = codes[best].copy()

@@ -49,5 +49,7 @@ def by_channel(trees: Sequence[Tree]) -> Sequence[Tree]:
     copies = []
     for tree in trees:
         values = node_values(tree)[~tree.is_inner].T.copy()
-        copies += [tree.with_leaf_values(values[at], at, n_channels) for at in sorted(set(tree.value_channels.tolist()))]
+        copies += [
+            tree.with_leaf_values(values[at], at, n_channels) for at in sorted(set(tree.value_channels.tolist()))
+        ]
     return copies

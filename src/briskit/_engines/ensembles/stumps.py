@@ -59,7 +59,8 @@ class _Search(Struct):
 def suits_stumps(columns: Columns, recipe: Recipe) -> bool:
     """Whether `StumpGrower` can follow the recipe, given two classes."""
     is_default = recipe == Recipe(Loss.GINI, columns.n_columns, max_depth=1)
-    return is_default and not columns.is_sparse and CATEGORICAL not in columns.kinds and _count_lanes(columns).any()
+    has_only_numbers = not columns.is_sparse and CATEGORICAL not in columns.kinds
+    return is_default and has_only_numbers and bool(_count_lanes(columns).any())
 
 
 def _count_lanes(columns: Columns) -> NDArray[np.int64]:
@@ -186,7 +187,10 @@ def _split(search: _Search, seed: int, weight_unit: float, answers: Bytes) -> No
         answers[rows[place * WIDTH]] = where(place < n_left, on_the_left, on_the_right)
 
     column, root = search.lane_columns[best], tree.splits[0]
-    below, above = value_at(columns, rows[(n_left - 1) * WIDTH], column), value_at(columns, rows[n_left * WIDTH], column)
+    below, above = (
+        value_at(columns, rows[(n_left - 1) * WIDTH], column),
+        value_at(columns, rows[n_left * WIDTH], column),
+    )
     gaps_go_left = where(columns.kinds[column] == WITH_GAPS, search.lane_variants[best] == GAPS_FIRST, left > right)
     root.threshold, root.right = between(larger(below, -inf), smaller(above, inf)), 2
     root.column = column << FLAG_BITS | gaps_go_left * GAPS_GO_LEFT
