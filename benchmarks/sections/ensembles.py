@@ -62,8 +62,8 @@ def fit_and_predict(
         predicted = model.predict(queries)
         return float(np.mean(predicted != y[cut:]) if is_classifier(model) else np.mean((predicted - y[cut:]) ** 2) ** 0.5)
 
-    fit, predict = partial(model.fit, X[:cut], y[:cut]), model.predict
-    return Calls(fit, partial(predict, queries), partial(predict, queries[:1]), error)
+    fit, query = partial(model.fit, X[:cut], y[:cut]), queries[:1]
+    return Calls(fit, lambda: model.predict(queries), lambda: model.predict(query), error)
 
 
 def ensemble(kind: str, sample: Sample, *members: str, theirs: bool = False, intelex: bool = False, **more: Any) -> Workload:

@@ -4,10 +4,12 @@ from dataclasses import fields
 
 import numpy as np
 import pytest
+import sklearn.model_selection
 
 from briskit._members import tree_trainer
 from briskit._members.tree_jury import TreeJury
 from briskit.ensemble import AdaBoostClassifier, AdaBoostRegressor, BaggingClassifier, BaggingRegressor
+from briskit.model_selection import GridSearchCV
 from briskit.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from tests._members.twins import PlainClassifier, PlainRegressor, table
@@ -118,3 +120,15 @@ def test_predictions_follow_members_that_are_sliced_pruned_or_reweighed():
     assert not np.array_equal(bag.predict_proba(X), before)
     boost.estimator_weights_[1:] = 0
     np.testing.assert_array_equal(boost.predict(X), boost[0].predict(X))
+
+
+@pytest.mark.parametrize("name", [name for name in ENSEMBLES if name.startswith(("boosted", "patches of classes"))])
+def test_a_search_over_the_number_of_members_fits_once_for_each_fold(name, monkeypatch):
+    X, y = table("gaps", 3 * ("classes" in name))
+    model, grid = ENSEMBLES[name](None), {"n_estimators": [1, 5, 3]}
+    expected = sklearn.model_selection.GridSearchCV(model, grid, cv=2).fit(X, y).cv_results_["mean_test_score"]
+    calls, read = [], tree_trainer.read_examples
+    monkeypatch.setattr(tree_trainer, "read_examples", lambda *given: calls.append(1) or read(*given))
+    found = GridSearchCV(model, grid, cv=2, refit=False).fit(X, y).cv_results_["mean_test_score"]
+    np.testing.assert_allclose(found, expected, 1e-12)
+    assert len(calls) == 2

@@ -31,6 +31,10 @@ class CopiesComposite(Composite):
     def _unfitted_members(self) -> list[Any]:
         return [self._member()]
 
+    def _keep_first(self, count: int) -> None:
+        """Become what a fit of `count` members would have made."""
+        self._adopt_members(self.estimators_[:count], self._reading)
+
     def _revive_members(self, labels: Any = None) -> None:
         """`labels` are those that members were shown, if the task is to classify."""
         self.estimator_ = self._member()

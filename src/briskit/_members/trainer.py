@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from briskit._members.lessons import Lesson, teach
 from briskit._members.reading import Reading
 from briskit._members.running import Job, run_jobs
 from briskit._members.template import Template
+
+from briskit._reuse import Memo, reusing
+from briskit._sharing import sharing_of
 
 
 @dataclass
@@ -28,11 +32,11 @@ class Course:
 
 
 class Trainer:
-    """For any estimator."""
+    """For any estimator. Where its class allows, a member reuses the last one's work on a whole table, such as bins."""
 
     def __init__(self, course: Course) -> None:
         self.course, self.reading = course, course.reading
-        self._y = self._shown(course.y)
+        self._y, self._memos = self._shown(course.y), dict[int, Memo]()  # by thread
 
     def fit_all(self, count: int, lesson_of: Callable[[int], Lesson | None]) -> list[Any]:
         """A member for each lesson, and None where there is none."""
@@ -51,7 +55,13 @@ class Trainer:
 
     def _job(self, lesson: Lesson) -> Job:
         course, lesson = self.course, lesson._replace(y=self._shown(lesson.y))
-        return partial(teach, course.template.new(lesson.seed), lesson, course.X, self._y, course.params)
+        member = course.template.new(lesson.seed)
+        job = partial(teach, member, lesson, course.X, self._y, course.params)
+        if not course.template.is_ours:
+            return job
+        is_whole = lesson.rows is lesson.draws is lesson.columns is None
+        memo = self._memos.setdefault(get_ident(), {}) if is_whole and sharing_of(member) else None
+        return partial(reusing(memo).run, job)
 
     def _shown(self, y: np.ndarray | None) -> np.ndarray | None:
         return y if y is None or self.course.labels is None else self.course.labels[y]

@@ -27,6 +27,7 @@ from briskit._parameters import NONE, RANDOM_STATE, Choice, number, one_of, whol
 from briskit._runtime import report_progress
 from briskit._table import count_rows, row_weights, take_rows
 from briskit._table_estimator import is_array, require
+from briskit.ensemble._shared_members import FIRST_MEMBERS
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from briskit.tree._cart import MOST_SEEDS
 
@@ -82,6 +83,10 @@ class _AdaBoost(CopiesComposite):
         check_is_fitted(self)
         return np.average([member.feature_importances_ for member in self], axis=0, weights=self._says())
 
+    def _keep_first(self, count: int) -> None:
+        super()._keep_first(count)
+        self.estimator_weights_, self.estimator_errors_ = self.estimator_weights_[:count], self.estimator_errors_[:count]
+
     def _says(self) -> np.ndarray:
         return np.asarray(self.estimator_weights_[: len(self.estimators_)], np.float64)
 
@@ -136,6 +141,7 @@ class AdaBoostClassifier(ClassifierMixin, _AdaBoost):
     1.0
     """
 
+    _sharing = FIRST_MEMBERS
     _saved: ClassVar[tuple[str, ...]] = (*_AdaBoost._saved, "classes_")
 
     def predict(self, X: Any) -> np.ndarray:
@@ -248,6 +254,7 @@ class AdaBoostRegressor(RegressorMixin, _AdaBoost):
 
     loss: str = "linear"
 
+    _sharing = FIRST_MEMBERS
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
         **_AdaBoost._choices,
         "loss": (one_of("linear", "square", "exponential"),),

@@ -171,6 +171,11 @@ class Bagging(CopiesComposite):
         self.estimators_features_ = columns
         self._sees_all = all(_is_every_column(own, self.n_features_in_) for own in columns)
 
+    def _keep_first(self, count: int) -> None:
+        super()._keep_first(count)
+        self._seeds = self._seeds[:count]
+        self._adopt_columns(self.estimators_features_[:count])
+
     def _columns_of_members(self) -> Positions:
         return None if self._sees_all else self.estimators_features_
 

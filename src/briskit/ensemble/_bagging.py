@@ -13,6 +13,7 @@ from briskit._members.composite import members_have
 from briskit._members.tree_jury import TreeJury
 from briskit._table.targets import warn_of_a_column_vector
 from briskit.ensemble._bagged_members import Bagging
+from briskit.ensemble._shared_members import FIRST_MEMBERS
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
@@ -66,6 +67,7 @@ class BaggingClassifier(ClassifierMixin, Bagging):
     1.0
     """
 
+    _sharing = FIRST_MEMBERS
     _saved: ClassVar[tuple[str, ...]] = (*Bagging._saved, "classes_")
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
@@ -118,6 +120,8 @@ class BaggingRegressor(RegressorMixin, Bagging):
     >>> BaggingRegressor(random_state=0).fit(X, [3.0] * 20 + [8.0] * 20).predict([[5], [35]]).tolist()
     [3.0, 8.0]
     """
+
+    _sharing = FIRST_MEMBERS
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """The mean of the members' predictions."""

@@ -86,6 +86,8 @@ def test_a_file_that_reads_dates_and_text_still_gives_its_answers():
         "sgd",
         "gradient_descent",
         "network",
+        "stacking",
+        "voting",
     ],
 )
 def test_a_file_whose_sums_may_round_otherwise_on_another_machine_still_gives_its_answers(name):
