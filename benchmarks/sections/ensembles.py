@@ -40,7 +40,14 @@ def _as_codes(frame: Any) -> np.ndarray:
 
 
 def fit_and_predict(
-    library: Library, X: Any, y: np.ndarray, threads: int, kind: str, members: tuple[str, ...], theirs: bool, **more: Any
+    library: Library,
+    X: Any,
+    y: np.ndarray,
+    threads: int,
+    kind: str,
+    members: tuple[str, ...],
+    theirs: bool,
+    **more: Any,
 ) -> Calls:
     """It fits two thirds of the rows and predicts the rest. With `theirs`, both sides have scikit-learn's members."""
     maker = LIBRARIES[SKLEARN] if theirs else library
@@ -60,23 +67,31 @@ def fit_and_predict(
 
     def error() -> float:
         predicted = model.predict(queries)
-        return float(np.mean(predicted != y[cut:]) if is_classifier(model) else np.mean((predicted - y[cut:]) ** 2) ** 0.5)
+        return float(
+            np.mean(predicted != y[cut:]) if is_classifier(model) else np.mean((predicted - y[cut:]) ** 2) ** 0.5
+        )
 
     fit, query = partial(model.fit, X[:cut], y[:cut]), queries[:1]
     return Calls(fit, lambda: model.predict(queries), lambda: model.predict(query), error)
 
 
-def ensemble(kind: str, sample: Sample, *members: str, theirs: bool = False, intelex: bool = False, **more: Any) -> Workload:
+def ensemble(
+    kind: str, sample: Sample, *members: str, theirs: bool = False, intelex: bool = False, **more: Any
+) -> Workload:
     module = "multiclass" if kind.startswith(("OneVs", "OutputCode")) else "ensemble"
     label = ", ".join([kind, *members, *(f"{key}={value}" for key, value in more.items())])
     peers = [INTELEX] * intelex + [SKLEARN]
     label += ", scikit-learn's members" * theirs
-    return contest(label, fit_and_predict, sample, peers, kind=f"{module}.{kind}", members=members, theirs=theirs, **more)
+    return contest(
+        label, fit_and_predict, sample, peers, kind=f"{module}.{kind}", members=members, theirs=theirs, **more
+    )
 
 
 def _generated(rows: int, classes: int) -> Sample:
     name = f"{rows // 1000}k" if rows >= 1000 else str(rows)
-    return Sample(f"{name}x30-{f'{classes}class' if classes else 'regression'}", rows * 3 // 2, generated, (30, classes))
+    return Sample(
+        f"{name}x30-{f'{classes}class' if classes else 'regression'}", rows * 3 // 2, generated, (30, classes)
+    )
 
 
 TWO, NUMBERS = _generated(100_000, 2), _generated(100_000, 0)
@@ -93,8 +108,16 @@ _OF_TREES = [
     ensemble("BaggingRegressor", NUMBERS, n_estimators=6),
 ]
 _OF_TREES_ELSEWHERE = [
-    *(ensemble(f"{family}Classifier", each) for family in ("AdaBoost", "Bagging") for each in (FEW, ADULT, ADULT_TEXT, LETTER)),
-    *(ensemble(f"{family}Regressor", each) for family in ("AdaBoost", "Bagging") for each in (FEW_NUMBERS, DIAMONDS_TEXT)),
+    *(
+        ensemble(f"{family}Classifier", each)
+        for family in ("AdaBoost", "Bagging")
+        for each in (FEW, ADULT, ADULT_TEXT, LETTER)
+    ),
+    *(
+        ensemble(f"{family}Regressor", each)
+        for family in ("AdaBoost", "Bagging")
+        for each in (FEW_NUMBERS, DIAMONDS_TEXT)
+    ),
     ensemble("BaggingClassifier", TEN, max_features=0.5),
 ]
 _OF_OURS = [
@@ -114,17 +137,26 @@ _OF_THEIRS = [
     ensemble("BaggingClassifier", _SMALL_TEN, "tree", theirs=True),
     ensemble("VotingClassifier", _SMALL_TEN, "tree", "logistic", theirs=True),
     ensemble("StackingClassifier", _SMALL_TEN, "tree", "logistic", theirs=True),
-    *(ensemble(f"{kind}Classifier", _SMALL_TEN, "tree", theirs=True) for kind in ("OneVsRest", "OneVsOne", "OutputCode")),
+    *(
+        ensemble(f"{kind}Classifier", _SMALL_TEN, "tree", theirs=True)
+        for kind in ("OneVsRest", "OneVsOne", "OutputCode")
+    ),
 ]
 _OURS = _OF_TREES + _OF_TREES_ELSEWHERE + _OF_OURS
 _ERROR = "held-out error"
 
 SECTIONS = [
     Section("ensemble-fit", "AdaBoost and Bagging of trees", Measure.FIT, _OF_TREES, SKLEARN, 10, True, _ERROR),
-    Section("ensemble-other", "The same on small and real tables", Measure.FIT, _OF_TREES_ELSEWHERE, None, 2, quality=_ERROR),
+    Section(
+        "ensemble-other", "The same on small and real tables", Measure.FIT, _OF_TREES_ELSEWHERE, None, 2, quality=_ERROR
+    ),
     Section("ensemble-mixed", "Voting, Stacking and many classes", Measure.FIT, _OF_OURS, None, 2, quality=_ERROR),
     Section("ensemble-batch", "Batch prediction", Measure.BATCH, _OURS, None, 2, quality=_ERROR),
     Section("ensemble-one-row", "One-row prediction", Measure.ONE_ROW, _OURS, None, 2, quality=_ERROR),
-    Section("ensemble-foreign", "Fit around scikit-learn's members", Measure.FIT, _OF_THEIRS, SKLEARN, 1, quality=_ERROR),
-    Section("ensemble-foreign-batch", "Batch prediction by the same", Measure.BATCH, _OF_THEIRS, SKLEARN, 1, quality=_ERROR),
+    Section(
+        "ensemble-foreign", "Fit around scikit-learn's members", Measure.FIT, _OF_THEIRS, SKLEARN, 1, quality=_ERROR
+    ),
+    Section(
+        "ensemble-foreign-batch", "Batch prediction by the same", Measure.BATCH, _OF_THEIRS, SKLEARN, 1, quality=_ERROR
+    ),
 ]

@@ -12,7 +12,6 @@ from briskit._members.lessons import Lesson, teach
 from briskit._members.reading import Reading
 from briskit._members.running import Job, run_jobs
 from briskit._members.template import Template
-
 from briskit._reuse import Memo, reusing
 from briskit._sharing import sharing_of
 

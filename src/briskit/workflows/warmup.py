@@ -12,8 +12,8 @@ from briskit._engines.density import warmup as density
 from briskit._engines.descent import warmup as descent
 from briskit._engines.distance import warmup as distance
 from briskit._engines.donors import warmup as donors
-from briskit._engines.kmeans import warmup as kmeans
 from briskit._engines.ensembles import warmup as ensembles
+from briskit._engines.kmeans import warmup as kmeans
 from briskit._engines.lasso import warmup as lasso
 from briskit._engines.linkage import warmup as linkage
 from briskit._engines.moments import warmup as moments
