@@ -119,10 +119,16 @@ def test_precomputed_distances_and_functions(linkage):
             np.testing.assert_allclose(matrix_of(X, linkage, metric=metric, connectivity=connectivity), expected)
 
 
-def test_single_linkage_measures_row_by_row_under_a_foreign_metric(monkeypatch):
-    monkeypatch.setattr("briskit._engines.linkage.hierarchy._MOST_ROWS_OF_SMALL_MATRIX", 0)
-    X = make_blobs(100, 3, random_state=0)[0]
-    np.testing.assert_allclose(matrix_of(X, "single", metric="canberra"), hierarchy.linkage(X, "single", "canberra"))
+@any_metric_linkage
+def test_sets_are_linked_as_the_rows_that_mark_their_members(linkage):
+    X = np.random.default_rng(0).random((40, 30)) < 0.4
+    expected = hierarchy.linkage(X, linkage, "jaccard")[:, 2]
+    for table in (X, [set(np.flatnonzero(row).tolist()) for row in X]):
+        np.testing.assert_allclose(matrix_of(table, linkage, metric="jaccard")[:, 2], expected)
+    np.testing.assert_allclose(
+        matrix_of(X, "single", metric="jaccard", connectivity=np.ones((40, 40)))[:, 2],
+        hierarchy.linkage(X, "single", "jaccard")[:, 2],
+    )
 
 
 def test_gower_takes_a_raw_frame_and_says_when_rows_share_no_column():

@@ -87,8 +87,8 @@ def test_other_metrics_with_a_radius_that_is_one_of_the_distances(metric, option
     X = draw.normal(size=(660, 2 if metric == "haversine" else 8)).round(0 if metric in ("hamming", "jaccard") else 2)
     if metric in ("cosine", "correlation"):
         X[[3, 9, 650]] = 0
-    if metric == "nan_euclidean":
-        X[draw.random(X.shape) < 0.3] = np.nan
+    if metric in ("nan_euclidean", "gower"):
+        X[draw.random(X.shape) < np.geomspace(0.001, 0.5, 8)] = X[5] = np.nan
     X, queries = X[:600], X[600:]
     distances = pairwise_distances(X, X.copy(), metric=metric, **options)
     for eps in np.quantile(distances[distances > 0], [0.004, 0.6], method="lower"):

@@ -195,7 +195,7 @@ def _build(space: Space, linkage: str, edges: np.ndarray | None) -> tuple[np.nda
     """The linkage matrix, and the number of components."""
     try:
         if edges is None:
-            return link_all(space.index, linkage, space.metric == "precomputed"), 1
+            return link_all(space.index, linkage, space.metric == "precomputed", space.distances_of), 1
         edges, distances, n_components = connect(space, edges)
         return link_along(space.index, linkage, edges, distances), n_components
     except UndefinedDistanceError:

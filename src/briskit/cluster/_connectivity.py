@@ -62,13 +62,9 @@ def _nearest(space: Space, rows: np.ndarray, queries: np.ndarray) -> tuple[np.nd
     if space.metric == "precomputed":
         block = space.rows[np.ix_(queries, rows)]
         return block.min(axis=1), block.argmin(axis=1)
-    distances, nearest = _index_of(space, rows).nearest(space.rows[queries], 1)
+    index = Index(space.rows[rows], space.index.metric) if space.index.has_tiles else space.of_rows(rows).index
+    distances, nearest = index.nearest(space.rows[queries], 1)
     return distances[:, 0], nearest[:, 0]
-
-
-def _index_of(space: Space, rows: np.ndarray) -> Index:
-    """With any scales that were learned from all rows."""
-    return Index(space.rows[rows], space.index.metric) if space.index.has_tiles else space.of_rows(rows).index
 
 
 def _lengths(space: Space, edges: np.ndarray) -> np.ndarray:
@@ -77,8 +73,7 @@ def _lengths(space: Space, edges: np.ndarray) -> np.ndarray:
         return space.rows[edges[:, 0], edges[:, 1]].astype(np.float64)
     if not index.has_tiles or index.metric.formula.fold is Fold.MISMATCHES_OF_SETS:
         for start, end in pairwise([0, *np.flatnonzero(np.diff(edges[:, 0])) + 1, len(edges)]):
-            query = space.rows[edges[start : start + 1, 0]]
-            lengths[start:end] = _index_of(space, edges[start:end, 1]).matrix(query, np.float64)[0]
+            lengths[start:end] = space.distances_of(edges[start, 0], edges[start:end, 1])
         return lengths
     points = index.placed(space.rows)
 

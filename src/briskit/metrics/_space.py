@@ -15,7 +15,7 @@ from briskit._engines.distance.metrics import Metric
 from briskit._engines.distance.panels import copy_of
 from briskit._engines.distance.tiles import Fold, Formula
 from briskit._errors import InputError
-from briskit._table import Matrix, Schema
+from briskit._table import Matrix, Schema, take_rows
 from briskit._table.quantities import refuse_non_finite
 from briskit._table.tables import as_table, is_sparse
 from briskit._table_estimator import is_array, require
@@ -93,10 +93,18 @@ class Space:
         is_compiled = isinstance(self.metric, str) and self.metric != "pyfunc"
         return Index(self.rows, _AS_GIVEN, given=Given(self._given_distances, 2.0 * self.rows.size * is_compiled))
 
-    def _given_distances(self, queries: Matrix) -> Matrix:
+    def distances_of(self, row: int, others: np.ndarray) -> np.ndarray:
+        """From one of the rows to some others, under a metric that learns no scales."""
+        query, rows = self.rows[row : row + 1], take_rows(self.rows, others)
+        if is_ours(self.metric, self.options):
+            return Index(rows, self.index.metric).matrix(query, np.float64)[0]
+        return self._given_distances(query, rows)[0]
+
+    def _given_distances(self, queries: Matrix, rows: Matrix | None = None) -> Matrix:
+        from scipy.spatial.distance import cdist
         from sklearn.metrics import DistanceMetric, pairwise_distances
 
-        metric, options, rows = self.metric, dict(self.options), self.rows
+        metric, options, rows = self.metric, dict(self.options), self.rows if rows is None else rows
         if metric == "pyfunc":
             metric = options.pop("func")
         elif metric == "braycurtis" and not options:  # SciPy's differs, for negative cells and for rows of zeros
@@ -105,6 +113,8 @@ class Space:
             queries, rows = queries != 0, rows != 0
         if is_distance_metric(metric):
             return metric.pairwise(queries, rows)
+        if metric in (*OF_BOOLEANS, "canberra") and not (options or is_sparse(queries) or is_sparse(rows)):
+            return cdist(queries, rows, metric)  # scikit-learn's checks on the way here would outweigh one query
         finite = "allow-nan" if self.reader.takes_gaps else True
         return pairwise_distances(queries, rows, metric, ensure_all_finite=finite, **options)
 

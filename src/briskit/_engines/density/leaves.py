@@ -11,8 +11,9 @@ from briskit._engines.density.state import Leaves, Walk
 from briskit._engines.distance.kd_tree import Tree
 from briskit._engines.distance.keeping import Search
 from briskit._engines.distance.metrics import Metric
+from briskit._engines.distance.panels import pack
 from briskit._engines.distance.screen import Screen
-from briskit._engines.distance.tiles import MEASURES, Fold
+from briskit._engines.distance.tiles import MEASURES, Fold, Formula
 from briskit._runtime import count_threads, run_tasks
 from briskit._runtime.lanes import PANEL
 from briskit._runtime.structs import on_cache_line
@@ -35,11 +36,11 @@ class Layout:
                 self._screen, self.rows.cells = screen, screen.grid.cells
 
     def leaves_of(self, points: np.ndarray) -> Leaves:
-        tree = Tree(points, self._metric.formula)
+        has_gaps = self._metric.undefined != math.inf and bool(np.isnan(points).any())
+        tree = (_tree_with_gaps if has_gaps else Tree)(points, self._metric.formula)
         leaves = Leaves(n_rows=len(points), n_columns=points.shape[1], order=tree.order, panels=tree.panels)
         leaves.boxes, leaves.firsts, leaves.n_children = tree.boxes, tree.nodes.firsts, tree.nodes.n_children
-        has_gaps = self._metric.undefined != math.inf and np.isnan(points).any()
-        leaves.has_boxes = not has_gaps and self._metric.formula.fold is not Fold.MISMATCHES_OF_SETS
+        leaves.has_gaps = has_gaps
         if self._screen:
             leaves.cells = self._screen.rounded(points.take(tree.order, axis=0), PANEL)
         return leaves
@@ -71,6 +72,7 @@ class Layout:
     def _new_walk(self, queries: Leaves, fields: dict[str, Any]) -> Walk:
         n_columns, formula = queries.n_columns, self._metric.formula
         walk = Walk(rows=self.rows, queries=queries, limit=self._limit, undefined=self._undefined, **fields)
+        walk.has_boxes = formula.fold is not Fold.MISMATCHES_OF_SETS
         scratch = on_cache_line((PANEL + 2 * n_columns) * PANEL, np.float64).reshape(-1, PANEL)
         walk.points, walk.gaps, walk.origin = scratch[:n_columns], scratch[n_columns:-PANEL], np.zeros(n_columns)
         walk.search = Search(measure=MEASURES[formula.fold], tile=scratch[-PANEL:], width=PANEL, stride=PANEL)
@@ -79,9 +81,20 @@ class Layout:
         if self._screen:
             reach = self._screen.grid.gain * math.sqrt(self._limit) + self._screen.grid.diagonal
             walk.shortlist, walk.grid_reach = shortlists.by_grid, int(reach**2 / 2) + 2
-        elif self.rows.has_boxes and queries.has_boxes:
+        elif walk.has_boxes:
             walk.shortlist = shortlists.by_box
         return walk
+
+
+def _tree_with_gaps(points: np.ndarray, formula: Formula) -> Tree:
+    """Gaps are sorted before all values, and a box that has one reaches without end along that column."""
+    lows, highs = (np.nan_to_num(extreme.reduce(points)) for extreme in (np.fmin, np.fmax))
+    fillings = lows - (highs / 8 - lows / 8) - np.spacing(abs(lows))
+    tree = Tree(np.where(np.isnan(points), fillings, points), formula)
+    pack(points, tree.order, tree.panels)
+    has_gap = tree.boxes[:, 0] == fillings[:, None]
+    tree.boxes[:, 0][has_gap], tree.boxes[:, 1][has_gap] = -np.inf, np.inf
+    return tree
 
 
 def by_place(leaves: Leaves, values: np.ndarray, filling: Any) -> np.ndarray:

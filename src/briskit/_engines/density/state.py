@@ -19,7 +19,7 @@ class Leaves(Struct):
     order: Int32s  # the row in each place
     panels: Floats
     boxes: Floats  # (node, low or high, column, child)
-    has_boxes: bool  # whether they bound the distances
+    has_gaps: bool  # then boxes bound the distances only from below
     firsts: Int64s  # each level's first node
     n_children: Int64s  # in each whole level
     cells: Int32s  # on the screen's grid, if that is used: (leaf, pair of columns or last the starting sums, lane)
@@ -30,6 +30,7 @@ class Walk(Struct):
 
     rows: Leaves
     queries: Leaves
+    has_boxes: bool  # whether they bound this metric
     limit: float  # the largest value within the radius
     undefined: float  # the value that stands for NaN
     grid_reach: int  # half the square of a distance on the grid that no row within the radius passes

@@ -40,10 +40,10 @@ def _open(walk: Walk, level: int, node: int) -> int:
     """The children within reach."""
     rows, side = walk.rows, walk.rows.n_columns * PANEL
     present, walk.inside[level] = first_lanes(rows.n_children[level] - node * PANEL), 0
-    if not (rows.has_boxes and walk.queries.has_boxes):
+    if not walk.has_boxes:
         return present
     lows, box = tail(rows.boxes, (rows.firsts[level] + node) * 2 * side), box_at(walk.queries, walk.leaf)
-    if size(walk.child_weights):
+    if size(walk.child_weights) and not rows.has_gaps:
         walk.inside[level] = near_box(walk, tail(lows, side), lows, tail(box, side), box)
     return present & near_box(walk, lows, tail(lows, side), box, tail(box, side))
 

@@ -1,5 +1,7 @@
 """The driver: which method serves each linkage, and where its distances come from."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from briskit._engines.distance.index import Index
@@ -11,19 +13,21 @@ from briskit._engines.linkage.stored import bytes_of_lines, merge_by_lines
 from briskit._engines.linkage.ward import centroids_of, merge_by_variance
 from briskit._memory import refuse_beyond_memory
 
-_MOST_ROWS_OF_SMALL_MATRIX = 2048
 
+def link_all(
+    index: Index, method: str, is_precomputed: bool, distances_of: Callable[[int, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """The linkage matrix, if any two clusters may merge. A merge's two nodes are in no order.
 
-def link_all(index: Index, method: str, is_precomputed: bool) -> np.ndarray:
-    """The linkage matrix, if any two clusters may merge. A merge's two nodes are in no order."""
+    `distances_of(row, others)` serves where the index has no tiles.
+    """
     n_rows = index.n_rows
     # The order of values is that of distances, which is all that single and complete linkage need.
     by_tiles = index.has_tiles and (method != "average" or index.metric.root in (1, 2))
     if method == "ward":
         return linkage_matrix(*merge_by_variance(index), n_rows)
-    if method == "single" and not (by_tiles or is_precomputed) and n_rows > _MOST_ROWS_OF_SMALL_MATRIX:
-        merges = span_row_by_row(lambda row: index.matrix(index.rows[row : row + 1], np.float64)[0], n_rows)
-        return linkage_matrix(*merges, n_rows)
+    if method == "single" and not (by_tiles or is_precomputed):
+        return linkage_matrix(*span_row_by_row(distances_of, n_rows), n_rows)
     if method != "single":
         refuse_beyond_memory(
             bytes_of_lines(n_rows) + (0 if by_tiles or is_precomputed else 8 * n_rows**2),

@@ -31,12 +31,14 @@ def span(source: Index | np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarra
     return work.pairs, heights_of(work, source)
 
 
-def span_row_by_row(distances_of: Callable[[int], np.ndarray], n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The same, where only Python can measure."""
+def span_row_by_row(
+    distances_of: Callable[[int, np.ndarray], np.ndarray], n_rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same, where only Python can measure from a row to some others."""
     work = _start(n_rows)
     with leading(work, task=_lower) as leader:
         for _ in range(n_rows - 1):
-            work.values[: work.n_places] = distances_of(work.slot)[work.slots[: work.n_places]]
+            work.values[: work.n_places] = distances_of(work.slot, work.slots[: work.n_places])
             if entry(_grow)(leader, 1) == FAILED:
                 raise UndefinedDistanceError
     return work.pairs, work.heights
