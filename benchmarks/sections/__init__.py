@@ -4,6 +4,7 @@ from benchmarks.sections import (
     analysis,
     bayes,
     boosting,
+    density,
     descent,
     ensembles,
     lasso,
@@ -27,5 +28,6 @@ SECTIONS = [
     *lasso.SECTIONS,
     *bayes.SECTIONS,
     *descent.SECTIONS,
+    *density.SECTIONS,
     *analysis.SECTIONS,
 ]

@@ -112,6 +112,7 @@ def test_other_metrics(metric, linkage):
 def test_precomputed_distances_and_functions(linkage):
     X = make_blobs(60, random_state=0)[0]
     assert_like_scikit_learn(np.triu(cdist(X, X)).astype(np.float32), metric="precomputed", linkage=linkage)
+    assert_like_scikit_learn(-np.exp(-cdist(X, X)), metric="precomputed", linkage=linkage)  # negated similarities
     assert_like_scikit_learn(X, metric=manhattan_distances, linkage=linkage)
     expected = matrix_of(X, linkage, metric="manhattan")
     for metric in (lambda a, b: abs(a - b).sum(), lambda table: cdist(table, table, "cityblock")):

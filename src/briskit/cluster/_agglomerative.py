@@ -108,7 +108,7 @@ class AgglomerativeClustering(Clusterer):
 
     def __sklearn_tags__(self) -> Tags:
         tags = set_input_tags(super().__sklearn_tags__(), self.metric)
-        tags.input_tags.sparse = False
+        tags.input_tags.sparse = tags.input_tags.positive_only = False
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -143,14 +143,14 @@ class AgglomerativeClustering(Clusterer):
         """Also the table as a user's functions get it."""
         if is_sparse(X):
             raise InputError(f"{self._name} needs dense data, but X is sparse. Pass X.toarray(), or its distances.")
-        space = Space.learn(X, self.metric, {}, self._name, copy=False)
+        space = Space.learn(X, self.metric, {}, self._name, copy=False, takes_negative=True)
         if space.n_rows < max(self.n_clusters or 0, 2):
             raise InputError(
                 f"X has {space.n_rows} sample(s), but {self._name} needs at least 2, and one for each of n_clusters."
             )
         schema, table = space.schema, space.rows if space.reader.form == "numbers" else X
         if callable(self.metric) and self._metric_takes_the_table():
-            space = Space.learn(self.metric(table), "precomputed", {}, self._name, copy=False)
+            space = Space.learn(self.metric(table), "precomputed", {}, self._name, copy=False, takes_negative=True)
             if space.n_rows != len(table):
                 raise InputError(f"The metric gave distances between {space.n_rows} rows, but X has {len(table)}.")
         return schema, space, table
@@ -186,7 +186,7 @@ class AgglomerativeClustering(Clusterer):
         require(is_array(matrix, (None, 4)) and np.isfinite(matrix).all() and len(matrix))
         require(are_labels(self.labels_, len(matrix) + 1) and len(self.labels_) == len(matrix) + 1)
         require(np.array_equal(np.sort(matrix[:, :2], axis=None), np.arange(2 * len(matrix))))
-        require((matrix[:, 1] < len(self.labels_) + np.arange(len(matrix))).all() and matrix[:, 2:].min() >= 0)
+        require((matrix[:, 1] < len(self.labels_) + np.arange(len(matrix))).all())
         require(whole(1, len(self.labels_)).allows(self.n_connected_components_))
         self._derive()
 

@@ -85,7 +85,8 @@ def silhouette_score(
 
 def _silhouettes(X: Any, labels: Any, owner: str, options: dict[str, Any], **given: Any) -> np.ndarray:
     check_choices(_CHOICES, given.__getitem__, owner)
-    options.pop("working_memory", None)  # the size of scikit-learn's chunks
+    for name in ("working_memory", "ensure_all_finite"):  # in scikit-learn too, they change no result
+        options.pop(name, None)
     with capped(options.pop("n_jobs", None)):
         space = Space.learn(without_repeated_names(X), given["metric"], options, owner, copy=False)
         codes, drawn = _read_labels(labels, space.n_rows, owner), np.arange(space.n_rows)

@@ -42,12 +42,20 @@ class Space:
 
     @classmethod
     def learn(
-        cls, X: Any, metric: Any, options: Mapping[str, Any], owner: str, algorithm: str = "auto", copy: bool = True
+        cls,
+        X: Any,
+        metric: Any,
+        options: Mapping[str, Any],
+        owner: str,
+        algorithm: str = "auto",
+        copy: bool = True,
+        takes_negative: bool = False,
     ) -> Self:
         metric = usual_name(metric)
         _refuse_unclear_zeros(X, metric)
         reader, rows = learn_reader(X, metric, options.get("categorical_features"), owner)
-        _refuse_negative(rows, metric, owner)
+        if not takes_negative:
+            _refuse_negative(rows, metric, owner)
         if copy:  # structures are built later, from rows that must not have changed
             rows = copy_of(rows, rows.dtype) if isinstance(rows, np.ndarray) else rows.copy()
         return cls(reader, rows, metric, dict(options), algorithm)

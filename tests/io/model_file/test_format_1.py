@@ -70,6 +70,7 @@ def test_a_file_that_reads_dates_and_text_still_gives_its_answers():
         "least_squares",
         "projections",
         "ridge",
+        "dbscan",
         "grnn",
         "neighbors",
         "pnn",
@@ -104,3 +105,10 @@ def test_a_file_whose_sums_may_round_otherwise_on_another_machine_still_gives_it
 def test_a_file_of_an_svc_still_gives_its_probabilities():
     found = briskit.load(FILES / "svc.brisk").predict_proba(penguins()[::7])
     np.testing.assert_allclose(found, np.load(FILES / "svc_probabilities.npy"), atol=1e-6)  # the coupling's tolerance
+
+
+def test_a_file_of_a_hierarchy_still_holds_it():
+    model = briskit.load(FILES / "hierarchy.brisk")
+    with np.load(FILES / "hierarchy.npz") as recorded:
+        for name in ("labels_", "linkage_matrix_", "children_", "n_clusters_"):
+            np.testing.assert_array_equal(getattr(model, name), recorded[name])
