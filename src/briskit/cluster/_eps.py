@@ -17,7 +17,7 @@ _CHOICES = {
     "metric_params": (instance_of("a dict", Mapping), NONE),
     "n_jobs": N_JOBS,
 }
-_SHARE_OF_OUTLIERS = 0.01
+_PERCENTILE, _TIMES_FOR_OUTLIER = 99, 10
 
 
 def k_distances(
@@ -55,8 +55,8 @@ def suggest_eps(
 ) -> float:
     """An `eps` for `DBSCAN`: the knee of `k_distances`, where the rows of clusters end and the noise begins.
 
-    The knee is the point furthest below the straight line between the curve's ends (Satopaa and others, 2011). The
-    last hundredth is left out, so that a few far outliers do not set the scale. The parameters are those of `DBSCAN`.
+    The knee is the point furthest below the straight line between the curve's ends (Satopaa and others, 2011).
+    Far outliers, at over ten times its 99th percentile, are left out. The parameters are those of `DBSCAN`.
 
     Examples
     --------
@@ -70,5 +70,5 @@ def suggest_eps(
             f"The k-distance curve is flat at zero or undefined, as when every row occurs {min_samples} times or "
             "more, so it suggests no eps. Raise min_samples, or drop the repeats."
         )
-    curve = curve[: len(curve) - int(len(curve) * _SHARE_OF_OUTLIERS)]
+    curve = curve[curve / _TIMES_FOR_OUTLIER <= np.percentile(curve, _PERCENTILE, method="lower")]
     return float(curve[(np.linspace(curve[0], curve[-1], len(curve)) - curve).argmax()])

@@ -13,15 +13,27 @@ from briskit._runtime.structs import entry, size, tail
 _NO_LABEL = 2**31 - 1
 
 
-def lowest_labels(layout: Layout, labels: np.ndarray, queries: Leaves, is_asking: np.ndarray) -> np.ndarray:
-    """`labels` are `NOISE` for all but the cores, and so is the answer for a query that does not ask."""
-    placed = by_place(layout.rows, np.where(labels == NOISE, _NO_LABEL, labels).astype(np.int32), _NO_LABEL)
-    answers = np.full(len(queries.panels) * PANEL, _NO_LABEL, np.int32)
-    fields = {"labels": placed, "lows": layout.by_child(placed.min(axis=1), np.minimum), "answers": answers}
-    run = layout.walks(queries, visit=_visit, asking=lanes_of(by_place(queries, is_asking, False)), **fields)
-    run(entry(_label), queries is layout.rows)
-    answers[answers == _NO_LABEL] = NOISE
-    return by_row(queries, answers).astype(np.intp)
+class Borders:
+    """Of a layout whose `labels` are `NOISE` for all but the cores."""
+
+    def __init__(self, layout: Layout, labels: np.ndarray) -> None:
+        placed = by_place(layout.rows, np.where(labels == NOISE, _NO_LABEL, labels).astype(np.int32), _NO_LABEL)
+        self._layout, self._fields = layout, {"labels": placed, "lows": layout.by_child(placed.min(axis=1), np.minimum)}
+
+    def of_rows(self, is_asking: np.ndarray) -> np.ndarray:
+        """A row that does not ask gets `NOISE`."""
+        return self._lowest_labels(self._layout.rows, is_asking)
+
+    def of_points(self, points: np.ndarray) -> np.ndarray:
+        return self._lowest_labels(self._layout.leaves_of(points), np.ones(len(points), bool))
+
+    def _lowest_labels(self, queries: Leaves, is_asking: np.ndarray) -> np.ndarray:
+        asking = lanes_of(by_place(queries, is_asking, False))
+        answers = np.full(len(asking) * PANEL, _NO_LABEL, np.int32)
+        run = self._layout.walks(queries, visit=_visit, asking=asking, answers=answers, **self._fields)
+        run(entry(_label), queries is self._layout.rows)
+        answers[answers == _NO_LABEL] = NOISE
+        return by_row(queries, answers).astype(np.intp)
 
 
 @kernel

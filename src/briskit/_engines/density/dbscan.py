@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from briskit._engines.density import graphs
-from briskit._engines.density.borders import lowest_labels
+from briskit._engines.density.borders import Borders
 from briskit._engines.density.counting import weigh_neighbours
 from briskit._engines.density.joining import join_cores
 from briskit._engines.density.leaves import NOISE, Layout
@@ -31,7 +31,7 @@ def find_clusters(
     is_core = totals >= least
     labels = _numbered(join_cores(layout, is_core), is_core)
     may_border = ~is_core if weights is not None else ~is_core & (totals > 1)
-    return np.where(is_core, labels, lowest_labels(layout, labels, layout.rows, may_border)), is_core
+    return np.where(is_core, labels, Borders(layout, labels).of_rows(may_border)), is_core
 
 
 def _numbered(sets: np.ndarray, is_core: np.ndarray) -> np.ndarray:
@@ -47,15 +47,11 @@ class Cores:
     """Places new rows by the same rule. `labels` are those of the index's cores, and `NOISE` for its other rows."""
 
     def __init__(self, index: Index, radius: float, labels: np.ndarray) -> None:
-        self._index, self._radius, self._labels, self._layout = index, radius, labels, None
+        self._index, self._radius, self._labels, self._borders = index, radius, labels, None
         if index.has_tiles and (is_core := labels != NOISE).any():
-            self._labels, self._layout = (
-                labels[is_core],
-                Layout(index.placed(index.rows[is_core]), index.metric, radius),
-            )
+            self._borders = Borders(Layout(index.placed(index.rows[is_core]), index.metric, radius), labels[is_core])
 
     def label(self, queries: Any) -> np.ndarray:
-        if self._layout is None:
+        if self._borders is None:
             return graphs.lowest_labels(self._index, self._radius, self._labels, queries)
-        leaves = self._layout.leaves_of(self._index.placed(queries))
-        return lowest_labels(self._layout, self._labels, leaves, np.ones(queries.shape[0], bool))
+        return self._borders.of_points(self._index.placed(queries))
