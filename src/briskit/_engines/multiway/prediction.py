@@ -17,7 +17,7 @@ from briskit._engines.trees.state import Columns
 from briskit._runtime import count_threads, run_tasks
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.lanes import larger, smaller, where
-from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, entry, size, tail
+from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, entry, prefetch, size, start_of, tail
 
 # From `first_jump` on, `jumps` says where a gap leads and then each branch. More levels than these are searched for.
 _STEP = np.dtype([("threshold", "f8"), ("first_jump", "i8"), ("column", "i4"), ("n_levels", "i4")])
@@ -26,6 +26,7 @@ _END = np.dtype([("row", "i4"), ("node", "i4"), ("share", "f8")])
 _Ends = Annotated[Any, _END]
 
 _ROWS_TOGETHER = 256
+_LONGEST_FETCHED_ROW = 512  # bytes
 _MOST_ROWS_IN_A_TASK, _MOST_STEPS_IN_A_TASK = 1 << 13, 1 << 26
 _NO_TOTALS = np.zeros(0)
 
@@ -127,6 +128,19 @@ def _next_node(walk: _Walk, table: Columns, row: int, node: int) -> int:
     return walk.jumps[step.first_jump + where(step.n_levels, level + 1, side)]
 
 
+@inlined
+def _fetch_rows(table: Columns, first: int, count: int) -> None:
+    """Short rows that lie together come faster as one stream than cell by cell."""
+    is_single = size(table.singles) > 0
+    origin, n_bytes = (
+        where(is_single, start_of(table.singles), start_of(table.doubles)),
+        table.row_stride * where(is_single, 4, 8),
+    )
+    if table.column_stride == 1 and n_bytes <= _LONGEST_FETCHED_ROW:
+        for address in range(origin + first * n_bytes, origin + (first + count) * n_bytes, 64):
+            prefetch(address)
+
+
 @kernel
 def _find_stops(walk: _Walk, table: Columns, first: int, end: int, stops: Int32s, walking: Int32s) -> None:
     """Many rows take each step in turn, so that none waits for its last."""
@@ -135,6 +149,7 @@ def _find_stops(walk: _Walk, table: Columns, first: int, end: int, stops: Int32s
         n_walking = smaller(_ROWS_TOGETHER, end - start)
         for i in range(n_walking):
             walking[i], nodes[i] = start + i, 0
+        _fetch_rows(table, start, n_walking)
         while n_walking:
             for i in range(n_walking):
                 following[i] = _next_node(walk, table, walking[i], nodes[i])
