@@ -7,6 +7,7 @@ from benchmarks.sections import (
     density,
     descent,
     ensembles,
+    kmeans,
     lasso,
     linear,
     multiway,
@@ -28,6 +29,7 @@ SECTIONS = [
     *lasso.SECTIONS,
     *bayes.SECTIONS,
     *descent.SECTIONS,
+    *kmeans.SECTIONS,
     *density.SECTIONS,
     *analysis.SECTIONS,
 ]

@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from briskit._engines.kmeans.answers import descend
 from briskit._engines.kmeans.bisecting import bisect
@@ -28,8 +27,8 @@ class BisectingKMeans(KMeansFamily):
     random_state, max_iter, verbose, copy_x, algorithm
         As for `KMeans`, of each split.
     tol : float, default=1e-4
-        A split ends once its centres' squared moves add up to no more than this; times the columns' mean variance, if
-        that is below 1.
+        A split ends once its centres' squared moves add up to no more than this; times the sum of the columns'
+        variances, if that is below 1.
     bisecting_strategy : {"biggest_inertia", "largest_cluster"}, default="biggest_inertia"
         Which cluster to split next: that of most inertia, or of most rows.
 
@@ -75,7 +74,7 @@ class BisectingKMeans(KMeansFamily):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`y` is ignored. A row of weight zero gets a label, but has no influence."""
         training = self._training(X, sample_weight)
-        random, tolerance = check_random_state(self.random_state), self.tol * min(training.rows.variance, 1)
+        random, tolerance = self._borrow_random(), self.tol * min(training.rows.total_variance, 1)
 
         def part(rows: Rows, n_parts: int = 2) -> Clustering:
             starts = (self._start(rows, n_parts, random, training.schema) for _ in range(self.n_init))

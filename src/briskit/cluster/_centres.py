@@ -1,13 +1,16 @@
 """The bases of clusterers whose model is a set of centres."""
 
+import threading
 import warnings
 from collections.abc import Callable, Iterable
+from numbers import Integral
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 
+from briskit._engines.columns.numbers import are_finite
 from briskit._engines.kmeans import answers, seeding
 from briskit._engines.kmeans.canopies import canopy_seeds
 from briskit._engines.kmeans.rows import NotFinite, Rows
@@ -25,6 +28,8 @@ Answer = TypeVar("Answer")
 WAYS_TO_START = one_of("k-means++", "random", "canopy"), CALLABLE
 CENTRES = Choice("an array of centres", lambda value: not isinstance(value, str) and hasattr(value, "__len__"))
 
+_spare = threading.local()
+
 
 class Training:
     """A table to fit. Its `rows` are those that have weight."""
@@ -38,6 +43,9 @@ class Training:
         counted = self.matrix
         if weights is not None and self.kept is not None:
             counted, weights = counted[self.kept], weights[self.kept]
+        if schema is not None and are_finite(counted if isinstance(counted, np.ndarray) else counted.data[:, None]):
+            self.rows = Rows(counted, weights)  # nothing is asked of a later batch's columns
+            return
         try:
             self.rows = Rows.surveyed(counted, weights)
             if self.rows.has_gaps and not self.rows.is_dense:
@@ -186,6 +194,15 @@ class KMeansFamily(Transformer, CentredClusterer):
     @property
     def _say(self) -> Callable[[str], object] | None:
         return print if self.verbose else None
+
+    def _borrow_random(self) -> np.random.RandomState:
+        """For one fit. A new generator takes a quarter of a small fit's time, so each thread seeds its own again."""
+        if not isinstance(self.random_state, Integral) or callable(self.init):
+            return check_random_state(self.random_state)
+        if not hasattr(_spare, "random"):
+            _spare.random = np.random.RandomState()
+        _spare.random.seed(self.random_state)
+        return _spare.random
 
     def _count_starts(self, if_random: int) -> int:
         if not callable(self.init) and not isinstance(self.init, str):

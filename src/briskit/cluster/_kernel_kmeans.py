@@ -131,7 +131,7 @@ class KernelKMeans(Clusterer):
         advice = "Fit a sample and predict the rest, or put a Nystroem transformer before KMeans."
         refuse_beyond_memory(bytes_of_products(len(weights)), f"KernelKMeans of {len(weights):,} rows", advice)
         self._points = rows_of(matrix, self._positions)
-        self.gamma_ = float(self.gamma or 1 / (Rows.surveyed(self._points, weights).variance * matrix.shape[1] or 1))
+        self.gamma_ = float(self.gamma or 1 / (Rows.surveyed(self._points, weights).total_variance or 1))
         self._curve = Curve(str(self.kernel), self.gamma_, float(self.coef0), int(self.degree))
         products = all_products(self._curve, self._points)
         if not math.isfinite(self.gamma_ * products.diagonal().max() * 4 * weights.sum()):  # no product is larger

@@ -76,7 +76,7 @@ class KMeans(KMeansFamily):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`y` is ignored. A row of weight zero gets a label, but has no influence."""
         training = self._training(X, sample_weight)
-        rows, random, n_starts = training.rows, check_random_state(self.random_state), self._count_starts(if_random=10)
+        rows, random, n_starts = training.rows, self._borrow_random(), self._count_starts(if_random=10)
 
         def attempts() -> Iterator[Clustering]:
             for _ in range(n_starts):

@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from briskit._engines.kmeans import answers, passes
+from briskit._engines.kmeans import answers, grid, passes
 from briskit._engines.kmeans.partition import Partition, Tally, tally_of
 from briskit._engines.kmeans.rows import Rows
 from tests.cluster.textbook import blobs, squares, with_gaps
@@ -25,8 +25,9 @@ HARD = {
 
 
 @pytest.mark.parametrize("kind", HARD)
-@pytest.mark.parametrize(("n_columns", "n_clusters"), [(4, 9), (13, 17)])
-def test_every_round_gives_the_nearest_centres_and_their_means(kind, n_columns, n_clusters):
+@pytest.mark.parametrize(("n_columns", "n_clusters"), [(4, 9), (13, 12), (13, 17)])
+def test_every_round_gives_the_nearest_centres_and_their_means(kind, n_columns, n_clusters, monkeypatch):
+    monkeypatch.setattr(grid, "IS_FAST", True)
     X = HARD[kind](blobs(1500, n_columns, 5, 1.5)[0], np.random.default_rng(0))
     with Partition(Rows(X), X[:n_clusters], n_passes=100) as partition:
         assert partition.hands[0].screen
@@ -39,12 +40,14 @@ def test_every_round_gives_the_nearest_centres_and_their_means(kind, n_columns, 
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_rows_a_hair_from_a_border_get_the_side_that_float64_gives(dtype):
+@pytest.mark.parametrize("on_grid", [False, True])
+def test_rows_a_hair_from_a_border_get_the_side_that_float64_gives(dtype, on_grid, monkeypatch):
+    monkeypatch.setattr(grid, "IS_FAST", on_grid)
     draw = np.random.default_rng(0)
-    centres = draw.normal(size=(12, 24))
-    one, other = centres[draw.integers(12, size=(2, 4000))]
+    centres = draw.normal(size=(20, 24))
+    one, other = centres[draw.integers(20, size=(2, 4000))]
     X = (
-        (one + other) / 2 + (one - other) * draw.normal(size=(4000, 1)) * np.geomspace(1e-10, 1e-4, 4000)[:, None]
+        (one + other) / 2 + (one - other) * draw.normal(size=(4000, 1)) * np.geomspace(1e-3, 1e-10, 4000)[:, None]
     ).astype(dtype)
     np.testing.assert_array_equal(answers.nearest(Rows(X), centres), squares(X, centres).argmin(axis=1))
 

@@ -24,7 +24,7 @@ def nearest_and_inertia(rows: Rows, centres: np.ndarray, squares: np.ndarray | N
     """Each row's squared distance from its centre goes into `squares`."""
     with Passes(rows, centres, 2, seek_nearest=True) as passes:
         labels = _labels(passes, assigning.place)
-        return labels, passes.inertia(labels, squares)
+        return labels, passes.inertia(squares)
 
 
 def distances(rows: Rows, centres: np.ndarray, dtype: Any = np.float64) -> np.ndarray:

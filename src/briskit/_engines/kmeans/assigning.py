@@ -44,6 +44,7 @@ from briskit._runtime.structs import Floats, call, size, tail
 # Slack is float32, and always rounded down.
 _SHRINK, _LEAST_SLACK, _MOST_SLACK = 1 - 2.0**-22, 1e-37, 1e38
 _GROW = 1 + 1e-9  # more than float64 can be wrong by in a distance
+_ROWS_FOR_EACH_UNSURE = 8
 _MOST_WEAR = 1e4  # times what is left in a tally, whose last four digits may then be lost
 
 
@@ -76,6 +77,8 @@ def _find(hand: Hand, count: int) -> None:
                 unsure &= unsure - 1
         if end > start:
             end_list(hand, end)
+        if hand.finer_screen and (end - start) * _ROWS_FOR_EACH_UNSURE > count + 4 * PANEL:
+            hand.screen = hand.finer_screen
     for first in range(start, end, PANEL):
         _decide(hand, first)
     for at in range(start, end if hand.screen else 0):

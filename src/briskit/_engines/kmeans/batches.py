@@ -43,8 +43,10 @@ class Stream:
         if not (count := np.count_nonzero(is_starved)):
             return 0.0
         fresh = partition.rows.as_centres(self.random.permutation(len(partition.rows))[:count])
-        shift = float(np.square(fresh - partition.centres[is_starved]).sum())
-        partition.centres[is_starved] = fresh
+        shift = 0.0
+        for cluster, row in zip(np.flatnonzero(is_starved), fresh, strict=True):
+            move, partition.centres[cluster] = row - partition.centres[cluster], row
+            shift += np.einsum("i,i", move, move)
         self.masses[is_starved] = self.masses[~is_starved].min()  # or they would jump again at once
         return shift
 
@@ -72,7 +74,7 @@ def follow_batches(
             if step > 1:
                 partition.turn_to(draw())
             partition.assign()
-            inertia = partition.inertia(partition.labels) / schedule.batch_size
+            inertia = partition.inertia() / schedule.batch_size
             shift = stream.learn(partition, schedule.least_share)
             # The first batch only judges the starting centres.
             smoothed = inertia if step <= 2 else smoothed * (1 - smoothing) + inertia * smoothing

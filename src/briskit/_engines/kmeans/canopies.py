@@ -43,7 +43,7 @@ def usual_reach(rows: Rows) -> float:
     """
     sample = np.linspace(0, len(rows) - 1, min(len(rows), _CANDIDATES)).astype(np.int64)
     pairs = distances(rows.take(sample), rows.as_centres(sample))[np.triu_indices(len(sample), 1)]
-    return max(math.sqrt(rows.variance * rows.shape[1]), float(np.quantile(pairs, 0.1)) if len(pairs) else 0.0)
+    return max(math.sqrt(rows.total_variance), float(np.quantile(pairs, 0.1)) if len(pairs) else 0.0)
 
 
 def canopy_seeds(rows: Rows, n_seeds: int, random: np.random.RandomState) -> np.ndarray:
@@ -52,7 +52,7 @@ def canopy_seeds(rows: Rows, n_seeds: int, random: np.random.RandomState) -> np.
     Canopies shrink until there are some to choose from. The heaviest comes first, and then always that with the most
     weight times squared distance from those before it.
     """
-    order, tight = random.permutation(len(rows)), math.sqrt(rows.variance * rows.shape[1])
+    order, tight = random.permutation(len(rows)), math.sqrt(rows.total_variance)
     while True:
         centres = rows.as_centres(cover(rows, tight, order, _MOST_CANOPIES_OF_SEED * n_seeds))
         with Partition(rows, centres, 2) as partition:

@@ -12,7 +12,7 @@ from briskit._runtime.structs import Float32s, Floats, Int32s, prefetch, size, s
 
 _CACHE_LINE = 64
 _BYTES_AHEAD = 4096
-_MOST_BYTES_OF_ROW = 1024  # to ask for; the processor notices a longer run by itself
+_COLUMNS_IN_CACHE = 64  # of a tile
 
 
 @inlined
@@ -52,30 +52,37 @@ FORMS_WITH_GAPS = [Form(cell_bytes, 0, True) for cell_bytes in (8, 4)]
 
 
 @inlined
-def _fetch(listed: Int32s, first: int, address: int, row_bytes: int) -> None:
-    """Ask memory for eight listed rows."""
+def _fetch(listed: Int32s, first: int, address: int, row_bytes: int, n_bytes: int) -> None:
+    """Ask memory for so many bytes of eight listed rows."""
     starts = starts_of(listed, first, row_bytes)
-    for line in range((min(row_bytes, _MOST_BYTES_OF_ROW) + _CACHE_LINE - 1) // _CACHE_LINE):
+    for line in range((n_bytes + _CACHE_LINE - 1) // _CACHE_LINE):
         for member in range(WIDTH):
             prefetch(address + starts[member] + line * _CACHE_LINE)
+    if listed[first + WIDTH - 1] - listed[first] >= WIDTH:  # a row's last line is not the next one's first
+        for member in range(WIDTH):
+            prefetch(address + starts[member] + n_bytes - 1)
 
 
 @inlined
 def fill_tile(hand: Hand, first: int, table: Any, n_columns: int, tile: Any, origin: Any) -> None:
-    """With the panel at this place in the list, less any origin."""
+    """With the panel at this place in the list, less any origin, while a later panel is on its way from memory."""
     cells, listed = tail(table, hand.first_row * n_columns), hand.listed
-    row_bytes = start_of(tail(table, n_columns)) - start_of(table)
-    ahead = min(first + (4 * PANEL if row_bytes < _CACHE_LINE else PANEL), hand.end)
-    whole, rest = n_columns & -WIDTH, n_columns & WIDTH - 1
-    for lane in range(0, PANEL, WIDTH):
-        _fetch(listed, ahead + lane, start_of(cells), row_bytes)
-        starts = starts_of(listed, first + lane, n_columns)
-        for column in range(0, whole, WIDTH):
-            turn_eight(tail(tile, column * PANEL + lane), PANEL, cells, starts, column, WIDTH, origin)
-        if rest > 4:
-            turn_eight(tail(tile, whole * PANEL + lane), PANEL, cells, starts, whole, rest, origin)
-        elif rest:
-            turn_four(tail(tile, whole * PANEL + lane), PANEL, cells, starts, whole, rest, origin)
+    cell_bytes = start_of(tail(table, 1)) - start_of(table)
+    ahead = min(first + (4 * PANEL if n_columns * cell_bytes < _CACHE_LINE else PANEL), hand.end)
+    for start in range(0, n_columns, _COLUMNS_IN_CACHE):
+        end = min(start + _COLUMNS_IN_CACHE, n_columns)
+        whole, rest = end & -WIDTH, end & WIDTH - 1
+        for lane in range(0, PANEL, WIDTH):
+            _fetch(
+                listed, ahead + lane, start_of(tail(cells, start)), n_columns * cell_bytes, (end - start) * cell_bytes
+            )
+            starts = starts_of(listed, first + lane, n_columns)
+            for column in range(start, whole, WIDTH):
+                turn_eight(tail(tile, column * PANEL + lane), PANEL, cells, starts, column, WIDTH, origin)
+            if rest > 4:
+                turn_eight(tail(tile, whole * PANEL + lane), PANEL, cells, starts, whole, rest, origin)
+            elif rest:
+                turn_four(tail(tile, whole * PANEL + lane), PANEL, cells, starts, whole, rest, origin)
 
 
 def _measure_of(form: Form) -> Any:

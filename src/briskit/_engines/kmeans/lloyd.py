@@ -29,13 +29,13 @@ def lloyd(
         partition.assign()
         for n_rounds in range(1, most_rounds + 1):
             if say:
-                say(f"Round {n_rounds}: inertia {partition.inertia(partition.labels)}")
+                say(f"Round {n_rounds}: inertia {partition.inertia()}")
             shift = partition.move_centres()
             if shift:
                 partition.assign()
             if shift <= tolerance:
                 break
-        inertias = partition.inertias(partition.labels)
+        inertias = partition.inertias()
     return Clustering(partition.centres, partition.labels, inertias, n_rounds, partition.count_filled())
 
 

@@ -30,8 +30,8 @@ class Partition(Passes):
     def __init__(self, rows: Rows, centres: np.ndarray, n_passes: int = 10) -> None:
         super().__init__(rows, np.array(centres, np.float64, order="C"), n_passes, seek_nearest=True)
         job, (n_clusters, n_columns), room = self.job, centres.shape, rounded_up(len(rows), PANEL)
-        self._labels = np.zeros(room, np.int32)
-        self.labels, job.slack = self._labels[: len(rows)], np.empty(room, np.float32)
+        job.labels = np.zeros(room, np.int32)
+        self.labels, job.slack = job.labels[: len(rows)], np.empty(room, np.float32)
         job.line = rounded_up(n_columns + 1, WIDTH) * (1 + rows.has_gaps)
         shape = self.n_parts if rows.is_dense else 1, n_clusters
         self._tallies = job.tallies = aligned(shape[0] * n_clusters * job.line, np.float64).reshape(*shape, -1)
@@ -42,7 +42,6 @@ class Partition(Passes):
 
     def assign(self) -> None:
         """Each row to its nearest centre, and of equally near ones the first."""
-        self.job.labels = self._labels
         if not self._is_placed:
             self.run(assigning.place)
             self._is_placed = True
@@ -91,7 +90,6 @@ class Partition(Passes):
         self._tallies.fill(0)
         self.job.wear.fill(0)
         if self.rows.is_dense:
-            self.job.labels = self._labels
             self.run(assigning.recount)
         else:
             entry(sparse.add)(self.job, np.arange(len(self.labels)), self.labels, 1.0)
@@ -107,7 +105,7 @@ class Partition(Passes):
     def squares(self) -> np.ndarray:
         """Each row's squared distance from its centre."""
         squares = np.empty(len(self.labels))
-        self.inertia(self.labels, squares)
+        self.inertia(squares)
         return squares
 
     def _set_adding(self, is_on: bool) -> None:

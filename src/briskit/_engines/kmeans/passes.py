@@ -1,11 +1,12 @@
 """Passes over the rows against a set of centres: the memory, the routines and the threads that they need."""
 
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
 from briskit._engines.distance.panels import middle_of, sample_of
-from briskit._engines.kmeans import dense, screen, sparse
+from briskit._engines.kmeans import dense, grid, screen, sparse
 from briskit._engines.kmeans.rows import NotFinite, Rows
 from briskit._engines.kmeans.state import LIST_PADDING, Hand, Job
 from briskit._runtime import count_threads
@@ -18,7 +19,7 @@ from briskit._runtime.structs import aligned, entry, on_cache_line
 _WORK_OF_HAND, _WORK_OF_CREW, _WORK_OF_BLOCK, _WORK_OF_CALL = 1 << 19, 1 << 24, 1 << 26, 1 << 32
 _WORK_OF_ENTRY = 8  # in a sparse row
 _LEAST_BLOCK, _MOST_BLOCK = 512, 4096
-_LEAST_PARTS, _MOST_PARTS = 8, 64
+_LEAST_PARTS, _MOST_PARTS = 8, 32
 _CELLS_FOR_THREADS = 1 << 13
 _BYTES_OF_CACHE = 1 << 23
 _NO_CREW = new_crew(1)
@@ -91,26 +92,25 @@ class Passes:
         if not self._is_laid_out:
             self.share(self._lay_out, -(-len(self.centres) // (screen.GROUP if self.rows.is_dense else WIDTH)))
             self._is_laid_out = True
-        self.hands[0].task = task
         for first in range(0, self._n_blocks, self._blocks_of_call):
-            job.first_block, job.end_block = first, min(first + self._blocks_of_call, self._n_blocks)
-            entry(_run)(self.hands[0], self.n_parts, True)
-        job.is_backwards = self._outgrows_cache and not job.is_backwards
+            end = min(first + self._blocks_of_call, self._n_blocks)
+            entry(_run)(self.hands[0], _address(task), self.n_parts, True, first, end)
+        if self._outgrows_cache:
+            job.is_backwards = not job.is_backwards
         if job.is_faulty:
             raise NotFinite
 
     def share(self, task: Any, n_tasks: int) -> None:
         """For work on the centres."""
-        self.hands[0].task = task
-        entry(_run)(self.hands[0], n_tasks, self.centres.size > _CELLS_FOR_THREADS)
+        entry(_run)(self.hands[0], _address(task), n_tasks, self.centres.size > _CELLS_FOR_THREADS, 0, 0)
 
-    def inertia(self, labels: np.ndarray, squares: np.ndarray | None = None) -> float:
-        return float(self.inertias(labels, squares).sum())
+    def inertia(self, squares: np.ndarray | None = None) -> float:
+        return float(self.inertias(squares).sum())
 
-    def inertias(self, labels: np.ndarray, squares: np.ndarray | None = None) -> np.ndarray:
-        """By cluster, the weighted sum of its rows' squared distances from its centre. Those go into `squares`."""
+    def inertias(self, squares: np.ndarray | None = None) -> np.ndarray:
+        """By the job's labels, the weighted sum of the rows' squared distances, which go into `squares`."""
         totals = self.job.totals = aligned(self.n_parts * len(self.centres) * WIDTH, np.float64)
-        self.job.labels, self.job.out = labels, totals[:0] if squares is None else squares
+        self.job.out = totals[:0] if squares is None else squares
         self.run(dense.OWN_SQUARES[self.form] if self.rows.is_dense else sparse.own_squares)
         return totals.reshape(self.n_parts, -1, WIDTH).sum(axis=0).sum(axis=1)
 
@@ -119,7 +119,7 @@ class Passes:
         rows, job, (n_centres, n_columns) = self.rows, self.job, centres.shape
         if not rows.is_dense:
             self._lay_out, job.lengths = sparse.lay_out, np.empty(2 * n_centres)
-            if 4 * rows.matrix.nnz > n_columns:
+            if n_centres > 2 and rows.matrix.nnz > 2 * n_columns:
                 job.by_column = on_cache_line(rounded_up(n_centres, WIDTH) * (n_columns + WIDTH), np.float64)
             return {"measure": sparse.measure}
         routines = {"measure": dense.MEASURES[self.form]}
@@ -133,6 +133,10 @@ class Passes:
                 middle_of(sample_of(centres, 16)).clip(-largest, largest).astype(rows.matrix.dtype).astype(float)
             )
             job.screened = np.empty(rounded_up(n_centres, screen.GROUP) * (n_columns + 1), np.float32)
+            if grid.IS_FAST and n_centres >= grid.LEAST_CENTRES and n_columns >= grid.LEAST_COLUMNS:
+                routines |= {"screen": grid.SCREENS[self.form], "finer_screen": routines["screen"]}
+                self._lay_out, job.reaches = grid.lay_out, np.empty(n_centres, np.float32)
+                job.grid = np.empty(len(job.screened), np.int32)
         return routines
 
     def _hand(self, crew: Any, number: int, block: int, n_centres: int) -> Hand:
@@ -141,16 +145,28 @@ class Passes:
             hand.number, hand.lead = number, lead
         room = 2 * (block + LIST_PADDING)
         n_cells = rounded_up(self.rows.shape[1], WIDTH) * PANEL if self.rows.is_dense else PANEL
-        words = on_cache_line(2 * room + n_cells + (n_centres + 1) * PANEL, np.float64)
+        words = on_cache_line(2 * room + n_cells + rounded_up(n_centres, WIDTH) * PANEL, np.float64)
         lists = words[: 2 * room].view(np.int32)
         hand.listed, hand.found, hand.spare = lists[:room], lists[room : 2 * room], lists[2 * room : 3 * room]
         hand.margins = lists[3 * room :].view(np.float32)
         hand.tile, hand.squares = words[2 * room : 2 * room + n_cells], words[2 * room + n_cells :]
         if "screen" in self._routines:
-            hand.short_tile = hand.tile.view(np.float32)
+            hand.short_tile, hand.grid_tile = hand.tile.view(np.float32), hand.tile.view(np.int32)[n_cells:]
         return hand
 
 
+@cache
+def _address(task: Any) -> int:
+    """Setting a field of a struct would take as long as a small table's whole pass."""
+    return entry(_task_of)(Hand(task=task))
+
+
 @kernel
-def _run(leader: Hand, n_tasks: int, is_worth_threads: bool) -> None:
-    share(leader, leader.task, n_tasks, is_worth_threads)
+def _task_of(hand: Hand) -> int:
+    return hand.task
+
+
+@kernel
+def _run(leader: Hand, task: int, n_tasks: int, is_worth_threads: bool, first_block: int, end_block: int) -> None:
+    leader.job.first_block, leader.job.end_block = first_block, end_block
+    share(leader, task, n_tasks, is_worth_threads)

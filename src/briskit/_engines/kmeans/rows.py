@@ -48,10 +48,14 @@ class Rows:
             return column_moments(Numbers([self.matrix], NotFinite), self.weights)
         return sparse_moments(self.matrix, self.weights)
 
+    @cached_property
+    def total_variance(self) -> float:
+        return float(self.moments.variance[self.moments.weight > 0].sum())
+
     @property
     def variance(self) -> float:
         """The mean of the columns'."""
-        return float(self.moments.variance[self.moments.weight > 0].sum()) / self.shape[1]
+        return self.total_variance / self.shape[1]
 
     @cached_property
     def _fillers(self) -> np.ndarray:

@@ -23,7 +23,7 @@ GROUP = 8  # centres in a tile
 MOST_COLUMNS = 4096  # beyond which the bound on the error leaves few rows sure
 _LANES = PANEL if HAS_AVX512 else PANEL // 4  # whose sums fill half of the registers
 _ERROR_OF_COLUMN = 6.5 * 2.0**-24
-_TINY, _HUGE = 1e-33, 1e36  # squares between these neither vanish nor overflow
+TINY, _HUGE = 1e-33, 1e36  # squares between these neither vanish nor overflow
 
 _load, _floats, _integers = load_of(_LANES), splat_of(types.float32, _LANES), splat_of(types.int32, _LANES)
 
@@ -65,12 +65,23 @@ def rank(scores: Any, centre: int, best: Any, second: Any, nearest: Any) -> Any:
     return smaller(scores, best), smaller(larger(scores, best), second), where(scores < best, centre, nearest)
 
 
+@inlined
+def conclude(hand: Hand, first: int, lengths: Any, best: Any, second: Any, nearest: Any) -> int:
+    """Given the rows' squared lengths, and their two least scores without those. Returns a mask of the sure lanes."""
+    error = (hand.job.n_columns + 8) * _ERROR_OF_COLUMN
+    doubt = fused(lengths, error, TINY)
+    upper, lower = (best + lengths + doubt) * (1 + 2 * error), (second + lengths - doubt) * (1 - 2 * error)
+    margins = root(lower) - root(upper)  # NaN, if either is negative
+    store(hand.found, first, nearest)
+    store(hand.margins, first, margins)
+    return bits((margins > 0) & (lengths < _HUGE))
+
+
 def _screen_of(form: Form) -> Any:
     source, few = form.source, form.few
 
     def screen(hand: Hand, first: int) -> int:
         job, n_columns, unsure = hand.job, few or hand.job.n_columns, 0
-        error = (n_columns + 8) * _ERROR_OF_COLUMN
         fill_tile(hand, first, source(job), n_columns, hand.short_tile, job.origin)
         for lane in range(0, PANEL, _LANES):
             tile, lengths = tail(hand.short_tile, lane), _floats(0.0)
@@ -81,12 +92,7 @@ def _screen_of(form: Form) -> Any:
                 scores = _scores(tile, tail(job.screened, centre * (n_columns + 1)), n_columns)
                 for member in range(GROUP):
                     best, second, nearest = rank(scores[member], centre + member, best, second, nearest)
-            doubt = fused(lengths, error, _TINY)
-            upper, lower = (best + lengths + doubt) * (1 + 2 * error), (second + lengths - doubt) * (1 - 2 * error)
-            margins = root(lower) - root(upper)  # NaN, if either is negative
-            store(hand.found, first + lane, nearest)
-            store(hand.margins, first + lane, margins)
-            unsure |= (bits((margins > 0) & (lengths < _HUGE)) ^ (1 << _LANES) - 1) << lane
+            unsure |= (conclude(hand, first + lane, lengths, best, second, nearest) ^ (1 << _LANES) - 1) << lane
         return unsure
 
     return form.compiled(screen)

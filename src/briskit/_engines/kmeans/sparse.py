@@ -6,12 +6,25 @@ entries and what is left of |c|² without them, for which |c|² is kept to twice
 
 from typing import Any
 
-from briskit._engines.kmeans.state import Hand, Job, blocks_of, enter
+from briskit._engines.kmeans.state import Hand, Job, blocks_of, enter, lanes_below
 from briskit._engines.kmeans.vectors import first_cells, starts_of, turn_eight
 from briskit._runtime.jit import inlined, kernel, routine
-from briskit._runtime.lane_memory import gather, load, store
-from briskit._runtime.lanes import PANEL, WIDTH, float_lanes, fused, lane_numbers, lane_of, smaller, to_int64, total
-from briskit._runtime.structs import Int32s, Int64s, prefetch, size, start_of, tail
+from briskit._runtime.lane_memory import load, load_panel, store
+from briskit._runtime.lanes import (
+    PANEL,
+    WIDTH,
+    bits,
+    float_lanes,
+    fused,
+    lane_numbers,
+    lane_of,
+    lowest_bit,
+    panel_mask_of,
+    smaller,
+    total,
+    where,
+)
+from briskit._runtime.structs import Floats, Int32s, Int64s, prefetch, size, start_of, tail
 
 _CANCELLED = 1e-3
 _ROUNDING_OF_PAIR = 1e-30
@@ -50,19 +63,29 @@ def lay_out(hand: Hand, group: int) -> int:
 
 
 @inlined
-def _products(job: Job, row: int, first: int) -> Any:
-    """Of the row with eight centres. Both routes give the same bits."""
+def _products_by_column(job: Job, row: int, first: int, out: Floats) -> None:
+    """Of the row with eight centres."""
     values, columns, products = job.doubles, job.columns, float_lanes(0.0)
-    if size(job.by_column):
-        cells, last = tail(job.by_column, first * (job.n_columns + WIDTH)), size(columns) - 1
-        for entry in range(job.row_starts[row], job.row_starts[row + 1]):
-            prefetch(start_of(cells) + columns[min(entry + _ENTRIES_AHEAD, last)] * WIDTH * 8)
-            products = fused(load(cells, columns[entry] * WIDTH), values[entry], products)
-    else:
-        starts = to_int64(smaller(lane_numbers() + first, job.n_centres - 1)) * job.n_columns
-        for entry in range(job.row_starts[row], job.row_starts[row + 1]):
-            products = fused(gather(tail(job.centres, columns[entry]), starts, WIDTH), values[entry], products)
-    return products
+    cells, last = tail(job.by_column, first * (job.n_columns + WIDTH)), size(columns) - 1
+    for entry in range(job.row_starts[row], job.row_starts[row + 1]):
+        prefetch(start_of(cells) + columns[min(entry + _ENTRIES_AHEAD, last)] * WIDTH * 8)
+        products = fused(load(cells, columns[entry] * WIDTH), values[entry], products)
+    for member in range(WIDTH):
+        out[member * PANEL] = lane_of(products, member)
+
+
+@inlined
+def _products_in_place(job: Job, row: int, first: int, out: Floats) -> None:
+    """The same bits, for two centres as they lie."""
+    values, columns, one, other = job.doubles, job.columns, 0.0, 0.0
+    former = tail(job.centres, first * job.n_columns)
+    latter = tail(job.centres, min(first + 1, job.n_centres - 1) * job.n_columns)
+    for entry in range(job.row_starts[row], job.row_starts[row + 1]):
+        one, other = (
+            fused(former[columns[entry]], values[entry], one),
+            fused(latter[columns[entry]], values[entry], other),
+        )
+    out[0], out[PANEL] = one, other
 
 
 @routine
@@ -87,19 +110,22 @@ def measure(hand: Hand, first: int) -> int:
             values = first_cells(job.doubles, entry, min(WIDTH, end - entry), 0.0)
             length = fused(values, values, length)
         lengths[lane] = total(length)
-    for group in range(0, job.n_centres, WIDTH):
+    for centre in range(0, job.n_centres, WIDTH if size(job.by_column) else 2):
         for lane in range(count):
-            row = hand.first_row + hand.listed[first + lane]
-            products = _products(job, row, group)
-            for centre in range(group, min(group + WIDTH, job.n_centres)):
-                both = lengths[lane] + job.lengths[2 * centre]
-                value = both - 2 * lane_of(products, centre - group)
-                squares[centre * PANEL + lane] = (
-                    value if value > _CANCELLED * both else _careful_square(job, row, centre)
-                )
-    for lane in range(count, PANEL):
-        for centre in range(job.n_centres):
-            squares[centre * PANEL + lane] = 0
+            row, out = hand.first_row + hand.listed[first + lane], tail(squares, centre * PANEL + lane)
+            if size(job.by_column):
+                _products_by_column(job, row, centre, out)
+            else:
+                _products_in_place(job, row, centre, out)
+    for centre in range(job.n_centres):
+        both = load_panel(lengths, 0) + job.lengths[2 * centre]
+        values = both - 2 * load_panel(squares, centre * PANEL)
+        store(squares, centre * PANEL, where(panel_mask_of(lanes_below(count)), values, 0.0))
+        cancelled = ~bits(values > _CANCELLED * both) & lanes_below(count)
+        while cancelled:
+            lane = lowest_bit(cancelled)
+            squares[centre * PANEL + lane] = _careful_square(job, hand.first_row + hand.listed[first + lane], centre)
+            cancelled &= cancelled - 1
     return 0
 
 

@@ -31,6 +31,8 @@ class Job(Struct):
     centres: Floats
     origin: Floats
     screened: Float32s
+    grid: Int32s
+    reaches: Float32s  # the longest centre of each group on the grid
     by_column: Floats
     lengths: Floats  # squared, each as the sum of a pair
 
@@ -73,7 +75,7 @@ class Hand(Struct):
     number: int
     lead: Routine
     job: Job
-    task: Routine
+    task: Routine  # only to find its address
 
     first_row: int  # of its block, from which `listed` counts
     listed: Int32s
@@ -84,11 +86,13 @@ class Hand(Struct):
 
     tile: Floats  # (column, lane)
     short_tile: Float32s
+    grid_tile: Int32s
     squares: Floats  # (centre, lane)
     sums: Floats  # the same, added up over some panels
 
     measure: Routine  # fills `squares` for the panel at this place in the list
     screen: Routine  # fills `found` and `margins` for that panel; returns a mask of the lanes that it is unsure of
+    finer_screen: Routine  # if there is one
     add: Routine  # so many listed rows to the tallies of `clusters`, times `sign`
     part: int
     clusters: Int32s

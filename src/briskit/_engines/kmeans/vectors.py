@@ -16,6 +16,7 @@ def _converted(context: Any, builder: Any, lanes: Any, given: Any, wanted: Any) 
     if given == wanted:
         return lanes
     convert = {types.float64: builder.fpext, types.float32: builder.fptrunc, types.int32: builder.fptosi}[wanted]
+    convert = builder.sitofp if given == types.int32 else convert
     return convert(lanes, vector_of(context.get_value_type(wanted), lanes.type.count))
 
 
@@ -28,7 +29,7 @@ def _conversion_to(dtype: Any) -> Any:
     return primitive(conversion)
 
 
-# Of floats, in any number of lanes.
+# In any number of lanes.
 as_doubles, as_singles, as_labels = map(_conversion_to, (types.float64, types.float32, types.int32))
 
 
