@@ -187,6 +187,8 @@ def test_a_column_that_fit_would_refuse_is_a_finding():
     table = pl.DataFrame({"day": ["01/02/2024", "03/04/2024"] * 20, "days": [999, 999, *range(38)]})
     assert topics(profile_table(table)) == {"unreadable": ("day",), "placeholder": ("days",)}
     assert profile_table(table, date_format="%d/%m/%Y").columns[0].kind == "date"
+    dirty = profile_table(pl.DataFrame({"age": ["about 30", *map(str, range(60, 20, -1))]}))
+    assert (topics(dirty), dirty.columns[0].gaps, dirty.columns[0].spread.max) == ({"unreadable": ("age",)}, 1, 60)
 
 
 @pytest.mark.parametrize(

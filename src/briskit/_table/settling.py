@@ -51,7 +51,7 @@ def settle_columns(
     """Each column's kind and way of writing, for a frame of any library, raw text or typed.
 
     `kinds` overrules the guess for the columns that it names. Raises InputError where a guess could be silently wrong.
-    Given `doubts`, such a column is a category instead, and the message goes there under its name.
+    Given `doubts`, the message goes there by name instead, and the column is numbers with misfits, or a category.
     """
     table = as_table(frame)
     table.refuse_repeated_names(table.names)
@@ -70,7 +70,8 @@ def settle_columns(
             if doubts is None:
                 raise
             doubts[survey.name] = str(error)
-            return survey.as_category()
+            numbers = _as_quantity(survey, habit, _DOUBTFUL_SHARE)
+            return numbers if numbers and numbers.strays else survey.as_category()
 
     return tuple(map(settle, surveys))
 

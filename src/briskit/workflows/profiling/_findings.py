@@ -24,8 +24,13 @@ _FAR_TAIL = 5  # times the distance from the median to the fence
 
 def list_findings(profile: TableProfile, doubts: Mapping[str, str], numbering: Sequence[str]) -> Iterator[Finding]:
     """`doubts` are about columns that could be read in two ways, and the columns in `numbering` count the rows."""
-    for name, doubt in doubts.items():
-        yield Finding("unreadable", (name,), f"{doubt} Meanwhile it is shown as a category.")
+    for column in profile.columns:
+        if doubt := doubts.get(column.name):
+            yield Finding("unreadable", (column.name,), f"{doubt} Meanwhile it is shown as a {column.kind}.")
+        elif column.misfits:
+            listed = some(list(map(quote, column.misfits)), 3)
+            text = f"{column.name!r} has cells that are not {column.kind}s, which count as gaps: {listed}."
+            yield Finding("misfits", (column.name,), text)
     if profile.target:
         yield from _about_target(profile.target, profile)
     yield from _about_rows(profile)
@@ -79,10 +84,6 @@ def _about_repeat(repeat: Repeat) -> Finding:
 
 def _about_columns(columns: Sequence[ColumnProfile], n_rows: int, numbering: Sequence[str]) -> Iterator[Finding]:
     for column in columns:
-        if column.misfits:
-            listed = some(list(map(quote, column.misfits)), 3)
-            text = f"{column.name!r} has cells that are not {column.kind}s, which count as gaps: {listed}."
-            yield Finding("misfits", (column.name,), text)
         if found := column.placeholder:
             text = f"{column.name!r} is {found.value} in {counted(found.rows, 'row')}, far from its other values."
             yield Finding("placeholder", (column.name,), f"{text} That may stand for no value.")

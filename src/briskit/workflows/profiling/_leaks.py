@@ -61,11 +61,11 @@ def _as_target(target: Reading, profile: ColumnProfile) -> tuple[Reading, tuple[
             f"The target {target.name!r} was read as {profile.read_as}, so it has neither classes nor quantities. "
             "Choose another or, if it was misread, state its kind (kinds, --kind)."
         )
-    if profile.distinct - min(2, profile.infinite) < 2:
+    if not (profile.commonest[1:] or (profile.spread and profile.spread.min < profile.spread.max)):
         raise InputError(f"The target {target.name!r} has fewer than two different values. Choose one that varies.")
     if target.kind is Kind.NUMBER and profile.distinct <= 10 and not has_levels(target) and not profile.infinite:
         distinct, codes = unique_with_codes(target.values)
-        distinct = distinct[: profile.distinct]
+        distinct = distinct[distinct == distinct]
         if are_classes(target.column, distinct, len(codes) - profile.gaps):
             column = Column(target.name, Kind.CATEGORY, levels=tuple(map(spell, distinct)))
             target = Reading(column, np.where(codes < len(distinct), codes, np.nan))

@@ -49,20 +49,23 @@ def _correlated(sample: Sequence[Reading]) -> Iterator[Repeat]:
     # With gaps at the middle rank, a correlation shrinks by up to the root of the two columns' coverage.
     hints = _cosines(np.nan_to_num(ranks - 0.5)) / np.sqrt(np.outer(coverage, coverage).clip(1e-9))
     for later, candidates in _candidates(hints, 0.8 * _STRONG):
-        strengths = [_rank_correlation(sample[later].values, sample[at].values) for at in candidates]
+        strengths = [_rank_correlation(ranks[later], ranks[at]) for at in candidates]
         best = int(np.abs(strengths).argmax())
         if abs(strengths[best]) >= _STRONG:
             yield Repeat(sample[later].name, sample[candidates[best]].name, "correlated", strengths[best])
 
 
 def _rank_correlation(one: np.ndarray, other: np.ndarray) -> float:
+    """Of two columns' ranks, which the shared rows need anew if there are gaps."""
     shared = (one == one) & (other == other)
-    if shared.sum() < max(_FEWEST_ROWS, min((one == one).sum(), (other == other).sum()) / 2):
+    if not shared.all():
+        if shared.sum() < max(_FEWEST_ROWS, min((one == one).sum(), (other == other).sum()) / 2):
+            return 0.0
+        one, other = mid_ranks(one[shared]), mid_ranks(other[shared])
+    # A value that nearly all rows have is in the first row or in one of the next few.
+    if min(np.count_nonzero(each != value) for each in (one, other) for value in each[:_FEWEST_ROWS]) < _FEWEST_ROWS:
         return 0.0
-    ranks = np.array([mid_ranks(one[shared]), mid_ranks(other[shared])])
-    if (ranks != np.median(ranks, axis=1, keepdims=True)).sum(axis=1).min() < _FEWEST_ROWS:
-        return 0.0
-    return round(float(_cosines(ranks - 0.5)[0, 1]), 12)
+    return round(float(_cosines(np.array([one, other]) - 0.5)[0, 1]), 12)
 
 
 def _recoded(sample: Sequence[Reading]) -> Iterator[Repeat]:
