@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from briskit.io.reading import read_table as read_table
     from briskit.workflows.auto import AutoClassifier as AutoClassifier
     from briskit.workflows.auto import AutoRegressor as AutoRegressor
+    from briskit.workflows.clustering.auto import AutoClusterer as AutoClusterer
     from briskit.workflows.profiling.table import profile_table as profile_table
 
 __version__ = "0.1.0"
@@ -24,6 +25,7 @@ __getattr__, __dir__ = mirror(
     __name__,
     own={
         "AutoClassifier": ".workflows.auto",
+        "AutoClusterer": ".workflows.clustering.auto",
         "AutoRegressor": ".workflows.auto",
         "InputError": "._errors",
         "load": ".io.model_file",

@@ -229,6 +229,8 @@ def test_a_wrong_file_with_a_right_checksum_is_refused_or_predicts(cls, tmp_path
 def test_a_cell_that_it_cannot_take_is_located(cls, cell, cause):
     if cell is None and get_tags(blank(cls)).input_tags.allow_nan:
         pytest.skip("it takes gaps")
+    if cls is briskit.AutoClusterer and isinstance(cell, str):
+        cause = "kind"  # it takes text, but not a word among numbers
     columns = named().to_dict(as_series=False)
     columns["p"] = [str(value) if isinstance(cell, str) else value for value in columns["p"]]
     columns["p"][41] = cell

@@ -107,7 +107,7 @@ def choose_features(
     """
     schema = Schema(columns, "position" if type(table) is Table else "name" if table.has_names else "label")
     unused = {column.name: "identifies rows" for column in columns if column.kind is Kind.IDENTIFIER}
-    _refuse_no_columns(columns, unused, table.shape[0])
+    refuse_no_columns(columns, unused, table.shape[0])
     readable = Features(schema, dict(unused))
     matrix, texts = readable.read(table, owner)
 
@@ -119,7 +119,7 @@ def choose_features(
             unused[column.name] = "is the same in every row"
         elif schema.match == "name" and column.name not in stated and numbers_rows(column, values, n_table_rows):
             numbering.append(column.name)
-    _refuse_no_columns(columns, unused, table.shape[0])
+    refuse_no_columns(columns, unused, table.shape[0])
     if len(unused) + len(numbering) < len(columns):  # where there is nothing else, the user means them
         unused |= dict.fromkeys(numbering, "numbers the rows")
     kept = [at for at, column in enumerate(readable.used.columns) if column.name not in unused]
@@ -139,7 +139,7 @@ def numbers_rows(column: Column, values: np.ndarray, n_table_rows: int) -> bool:
     )
 
 
-def _refuse_no_columns(columns: Sequence[Column], unused: dict[str, str], n_rows: int) -> None:
+def refuse_no_columns(columns: Sequence[Column], unused: dict[str, str], n_rows: int) -> None:
     if len(unused) < len(columns):
         return
     if n_rows == 1:

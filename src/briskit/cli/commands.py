@@ -26,8 +26,14 @@ class Task(StrEnum):
     REGRESSION = "regression"
 
 
+class Method(StrEnum):
+    KMEANS = "kmeans"
+    HIERARCHICAL = "hierarchical"
+    DBSCAN = "dbscan"
+
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet, Excel, JSON Lines or ARFF file.")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A model file, as `briskit fit` writes it.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model file, as `briskit fit` or `cluster` writes it.")]
 Sep = Annotated[str | None, Option(metavar="CHAR", help="The separator of a CSV file, such as ';' or tab.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of a text file, such as cp1252.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook, by name or number.")]
@@ -37,6 +43,7 @@ Kinds = Annotated[
     Option(metavar="COL=KIND", help="Read a column as number, category, date, text or identifier. May be repeated."),
 ]
 DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same model.")]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="Use at most N threads. Results stay the same.")]
 Json = Annotated[bool, Option("--json", help="Give the result as JSON.")]
 
@@ -102,7 +109,7 @@ def fit(
     positive: Annotated[
         str | None, Option(metavar="LABEL", help="The class, of two, that precision and recall are about.")
     ] = None,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same model.")] = 0,
+    seed: Seed = 0,
     kind: Kinds = None,
     date_format: DateFormat = None,
     sep: Sep = None,
@@ -138,6 +145,54 @@ def _column_and_kind(option: str) -> tuple[str, str]:
     if not equals:
         raise InputError(f"--kind takes COL=KIND, such as postcode=category, not {option!r}.")
     return name, kind
+
+
+@app.command()
+def cluster(
+    data: Data,
+    k: Annotated[
+        int | None,
+        Option("--k", "-k", min=2, max=1000, metavar="N", help="The number of clusters. By default it is chosen."),
+    ] = None,
+    method: Annotated[
+        Method, Option(case_sensitive=False, help="dbscan finds its own number, and noise.")
+    ] = Method.KMEANS,
+    drop: Drop = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="For the rows with their clusters. By default a new file, named after DATA."),
+    ] = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="Save a model, with which `briskit predict` assigns new rows.")
+    ] = None,
+    seed: Seed = 0,
+    kind: Kinds = None,
+    date_format: DateFormat = None,
+    sep: Sep = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Find groups of like rows, and say what sets each apart."""
+    with running(threads):
+        with showing_progress():
+            from briskit.cli.cluster_view import show_clustering
+            from briskit.workflows.clustering.files import cluster_file
+            from briskit.workflows.source import Source
+
+            result = cluster_file(
+                Source(data, sep, encoding, sheet),
+                k=k,
+                method=method.value,
+                drop=drop or (),
+                out=out,
+                model_path=model,
+                seed=seed,
+                kinds=dict(map(_column_and_kind, kind or ())),
+                date_format=date_format,
+            )
+        print_result(result, as_json, show_clustering)
 
 
 @app.command()
@@ -208,11 +263,16 @@ def evaluate(
 def show(model: Model, as_json: Json = False) -> None:
     """Say what a model reads, and how it was chosen."""
     with running():
+        from briskit.cli.cluster_view import show_clustering
         from briskit.cli.views import show_model
         from briskit.workflows.files import load_fitted
         from briskit.workflows.summary import summarize
 
-        print_result(summarize(load_fitted(model)), as_json, show_model)
+        fitted = load_fitted(model)
+        if isinstance(fitted, briskit.AutoClusterer):
+            print_result(fitted.result_, as_json, show_clustering)
+        else:
+            print_result(summarize(fitted), as_json, show_model)
 
 
 @app.command()

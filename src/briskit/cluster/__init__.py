@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from briskit.cluster._kmeans import k_means as k_means
     from briskit.cluster._kmeans import kmeans_plusplus as kmeans_plusplus
     from briskit.cluster._mini_batch import MiniBatchKMeans as MiniBatchKMeans
+    from briskit.cluster._profiles import profile_clusters as profile_clusters
 
 __getattr__, __dir__ = mirror(
     __name__,
@@ -37,5 +38,6 @@ __getattr__, __dir__ = mirror(
         "DBSCAN": "._dbscan",
         "k_distances": "._eps",
         "suggest_eps": "._eps",
+        "profile_clusters": "._profiles",
     },
 )

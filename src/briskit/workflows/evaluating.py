@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_clusterer
 
 from briskit._errors import InputError
 from briskit._table import Kind, parse_columns
@@ -23,6 +23,11 @@ from briskit.workflows.summary import spell_labels, task_of
 def evaluate_file(model_path: Path, source: Source, *, target: str | None = None) -> dict[str, Any]:
     """Every metric of the task as JSON values, beside the training baseline's where the model has one."""
     model = load_predictor(model_path)
+    if is_clusterer(model):
+        raise InputError(
+            f"{model_path} holds clusters, which have no true answers to be scored against. "
+            "`briskit show` describes the model, and `briskit predict` assigns rows."
+        )
     reading = model._target if isinstance(model, AutoModel) else None
     name = target or (reading.name if reading else None)
     if name is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_classifier, is_clusterer, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -29,7 +29,8 @@ def load_fitted(path: Path) -> Any:
 
 def load_predictor(path: Path) -> Any:
     model = load_fitted(path)
-    if not (is_classifier(model) or is_regressor(model)) or getattr(model, "n_outputs_", 1) > 1:
+    assigns_rows = is_clusterer(model) and hasattr(model, "predict")
+    if not (is_classifier(model) or is_regressor(model) or assigns_rows) or getattr(model, "n_outputs_", 1) > 1:
         raise InputError(f"{path} holds a {type(model).__name__} that does not predict one column. Use it from Python.")
     return model
 
@@ -58,7 +59,7 @@ def as_in_training(model: Any, batch: pl.DataFrame) -> pl.DataFrame:
 
 
 def answer_batch(model: Any, batch: pl.DataFrame, first_row: int) -> np.ndarray:
-    """A number for each row, or a probability for each row and class."""
+    """A number or a cluster for each row, or a probability for each row and class."""
     try:
         batch = as_in_training(model, batch)
         return np.asarray(model.predict_proba(batch) if is_classifier(model) else model.predict(batch))

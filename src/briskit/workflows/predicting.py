@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_clusterer
 
 from briskit._errors import InputError
 from briskit.workflows.files import answer_batch, load_predictor
@@ -21,6 +21,11 @@ def predict_file(
 ) -> Iterator[pl.DataFrame]:
     """For each row of the table, in order: the columns to keep, the prediction, and any probabilities and reasons."""
     model = load_predictor(model_path)
+    if is_clusterer(model) and (proba or explain):
+        raise InputError(
+            f"{model_path} puts each row in one cluster, so it has no {'probabilities' if proba else 'reasons'}. "
+            f"Leave out {'--proba' if proba else '--explain'}; `briskit show` describes the model."
+        )
     if proba and not is_classifier(model):
         raise InputError(f"--proba gives the probabilities of classes, but {model_path} predicts a quantity.")
     for first_row, batch in source.batches(model, "Rows predicted"):

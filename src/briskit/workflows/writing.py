@@ -17,6 +17,8 @@ Writer = Callable[[Iterable[pl.DataFrame], Any], None]
 # A spreadsheet runs a cell that starts like this. A sign before nothing but a number can do no harm.
 _FORMULA = r"^(?:\s*[-+=@]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[-+][0-9.,' %\p{Sc}]*(?:[0-9][eE][-+]?[0-9]+)?\s*$"
+_TEXT = (pl.selectors.string() | pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String)
+_IS_FORMULA = _TEXT.str.contains(_FORMULA) & ~_TEXT.str.contains(_SIGNED_NUMBER)
 
 
 def write_delimited(batches: Iterable[pl.DataFrame], file: Any, separator: str = ",") -> None:
@@ -29,9 +31,7 @@ def write_delimited(batches: Iterable[pl.DataFrame], file: Any, separator: str =
 
 def _as_delimited(batch: pl.DataFrame, separator: str) -> bytes:
     batch = _printable(batch)
-    text = (pl.selectors.string() | pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String)
-    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
-    batch = batch.with_columns(pl.when(is_formula).then(text.str.replace("^", "'")).otherwise(text).name.keep())
+    batch = batch.with_columns(pl.when(_IS_FORMULA).then(_TEXT.str.replace("^", "'")).otherwise(_TEXT).name.keep())
     return batch.write_csv(include_header=False, separator=separator).encode()
 
 
@@ -75,11 +75,24 @@ _WRITERS: dict[str, Writer] = {
 }
 
 
-def write_table(batches: Iterable[pl.DataFrame], path: Path) -> int:
-    """Write in the format that the suffix names, all or nothing. Returns the count of rows."""
+def find_writer(path: Path) -> Writer:
     writer = _WRITERS.get(path.suffix.lower())
     if writer is None:
         raise InputError(f"Cannot write {path}: end its name with .csv, .tsv, .parquet, .jsonl or .json.")
+    return writer
+
+
+def count_formulas(table: pl.DataFrame, path: Path) -> int:
+    """The cells, and names, that get a leading ' in that file."""
+    if find_writer(path) in (write_json, write_json_lines, write_parquet):
+        return 0
+    parts = table, pl.DataFrame({"names": table.columns})
+    return sum(count for part in parts for row in part.select(_IS_FORMULA.sum()).rows() for count in row)
+
+
+def write_table(batches: Iterable[pl.DataFrame], path: Path) -> int:
+    """Write in the format that the suffix names, all or nothing. Returns the count of rows."""
+    writer = find_writer(path)
     heights = []
 
     def counted(batch: pl.DataFrame) -> pl.DataFrame:

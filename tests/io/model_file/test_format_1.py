@@ -29,7 +29,17 @@ def answers(model, table):
 
 
 @pytest.mark.parametrize(
-    "name", ["auto_classifier", "auto_regressor", "binned_boosting", "exact_boosting", "forest", "pipeline", "tree"]
+    "name",
+    [
+        "auto_classifier",
+        "auto_clusterer",
+        "auto_regressor",
+        "binned_boosting",
+        "exact_boosting",
+        "forest",
+        "pipeline",
+        "tree",
+    ],
 )
 def test_a_file_of_format_1_still_gives_its_answers(name):
     found = answers(briskit.load(FILES / f"{name}.brisk"), penguins()[::7])

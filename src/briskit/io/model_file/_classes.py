@@ -12,6 +12,7 @@ from briskit.io.model_file import _column_transformer
 # A file names a class by its key here, so a key never changes. Nothing else is ever imported or built.
 MODULE_OF_CLASS = {
     "AutoClassifier": "briskit",
+    "AutoClusterer": "briskit",
     "AutoRegressor": "briskit",
     "CountVectorizer": "briskit.feature_extraction.text",
     "TfidfTransformer": "briskit.feature_extraction.text",
