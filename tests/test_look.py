@@ -1,3 +1,4 @@
+from dataclasses import replace
 from io import StringIO
 from itertools import combinations
 from xml.etree import ElementTree
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 from briskit._look import COLORS, ink_on, lend_fonts, literal, literals, shorten, tint
 
@@ -52,9 +54,14 @@ def test_long_names_keep_their_ends_and_equal_ones_are_numbered():
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_letter_that_the_font_lacks_is_taken_from_another():
+@pytest.mark.parametrize(("weight", "letter"), [(400, "\N{HIRAGANA LETTER NO}"), (500, "\N{SCRIPT SMALL G}")])
+def test_a_letter_that_the_font_lacks_is_taken_from_another(weight, letter, monkeypatch):
+    """Matplotlib's own STIX has these letters. Some common Chinese fonts have no face of weight 400."""
+    fonts = [font for font in fontManager.ttflist if font.name in ("DejaVu Sans", "STIXGeneral")]
+    fonts = [replace(font, weight=weight) if font.name == "STIXGeneral" else font for font in fonts]
+    monkeypatch.setattr(fontManager, "ttflist", fonts)
     ax = Figure().subplots()
-    ax.set_title("\N{HIRAGANA LETTER NO}")  # which one of Matplotlib's own fonts has
+    ax.set_title(letter)
     with pytest.warns(UserWarning, match="missing from font"):
         ax.figure.draw_without_rendering()
     lend_fonts(ax)

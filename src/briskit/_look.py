@@ -8,7 +8,7 @@ from __future__ import annotations
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -82,39 +82,41 @@ def axes_or_new(ax: Axes | None, width: float = 6.4, height: float = 4.4) -> Axe
 
 
 def lend_fonts(ax: Axes) -> None:
-    """Give each text whose font lacks some of its letters, as Matplotlib's lacks Chinese, installed fonts that help."""
+    """Add installed fonts for the letters that the texts' own lack, as Matplotlib's lacks Chinese.
+
+    Matplotlib falls back only on families that a text lists, and warns of each listed one that is not installed.
+    """
     from matplotlib.font_manager import findfont
     from matplotlib.text import Text
 
-    for text in ax.findobj(Text):
-        if not text.get_text().isascii():
-            lacking = frozenset(map(ord, text.get_text())) - _letters_in(findfont(text.get_fontproperties())) - {10}
-            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *_families_with(lacking)])))
+    texts = [text for text in ax.findobj(Text) if not text.get_text().isascii()]
+    lacking = [_lacking(findfont(text.get_fontproperties()), text.get_text().replace("\n", "")) for text in texts]
+    families = _families_with(frozenset().union(*lacking))
+    for text in texts:
+        text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *families])))
 
 
-@cache
-def _letters_in(path: str) -> frozenset[int]:
+def _lacking(path: str, letters: Iterable[str]) -> frozenset[str]:
     from matplotlib.font_manager import get_font
 
-    return frozenset(get_font(path).get_charmap())
+    font = get_font(path)
+    return frozenset(letter for letter in letters if not font.get_char_index(ord(letter)))
 
 
-def _families_with(letters: frozenset[int]) -> list[str]:
+@lru_cache
+def _families_with(letters: frozenset[str]) -> list[str]:
+    """Upright ones without serifs come first. The font Last Resort has only a box for every letter."""
+    from matplotlib.font_manager import fontManager
+
     families = []
-    while letters and (family := _family_with(min(letters))):
-        families.append(family[0])
-        letters -= _letters_in(family[1])
+    for font in sorted(
+        fontManager.ttflist, key=lambda font: (font.style != "normal", "Sans" not in font.name, font.name)
+    ):
+        if (
+            letters
+            and "LastResort" not in font.name.replace(" ", "")
+            and (left := _lacking(font.fname, letters)) < letters
+        ):
+            families.append(font.name)
+            letters = left
     return families
-
-
-@cache
-def _family_with(letter: int) -> tuple[str, str] | None:
-    """The name and file of an upright font, without serifs if there is one."""
-    from matplotlib.font_manager import fontManager, get_font
-
-    upright = [font for font in fontManager.ttflist if font.style == "normal" and font.weight in (400, "normal")]
-    for font in sorted(upright, key=lambda font: ("Sans" not in font.name, font.name)):
-        is_placeholder = font.name.replace(" ", "").lstrip(".").startswith("LastResort")  # a box for every letter
-        if not is_placeholder and get_font(font.fname).get_char_index(letter):
-            return font.name, font.fname
-    return None

@@ -67,8 +67,7 @@ def finish(ax: Axes, title: str, xlabel: str, ylabel: str, grid: Any = "both") -
         axis.set_label_text(label, fontsize=10)
         if type(axis.get_major_formatter()) is ScalarFormatter:
             as_numbers(axis)
-    for each in (ax, *ax.child_axes):
-        lend_fonts(each)  # type: ignore[arg-type]
+    lend_fonts(ax)
     return ax
 
 
