@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 from sklearn import metrics
-from sklearn.utils.multiclass import unique_labels
+
+from briskit.metrics._outcomes import read_labels
 
 
 def roc_curve(
@@ -21,7 +22,7 @@ def roc_curve(
     ([0.0, 0.0, 0.5, 0.5, 1.0], [0.0, 0.5, 0.5, 1.0, 1.0])
     """
     options = {"sample_weight": sample_weight, "drop_intermediate": drop_intermediate}
-    return metrics.roc_curve(y_true, y_score, pos_label=_positive(y_true, pos_label), **options)
+    return metrics.roc_curve(_numbered(y_true, pos_label, "roc_curve"), y_score, pos_label=pos_label, **options)
 
 
 def precision_recall_curve(
@@ -38,11 +39,13 @@ def precision_recall_curve(
     ([0.5, 1.0, 1.0], [1.0, 1.0, 0.0])
     """
     options = {"sample_weight": sample_weight, "drop_intermediate": drop_intermediate}
-    return metrics.precision_recall_curve(y_true, y_score, pos_label=_positive(y_true, pos_label), **options)
+    y_true = _numbered(y_true, pos_label, "precision_recall_curve")
+    return metrics.precision_recall_curve(y_true, y_score, pos_label=pos_label, **options)
 
 
-def _positive(y_true: Any, pos_label: Any) -> Any:
+def _numbered(y_true: Any, pos_label: Any, owner: str) -> Any:
+    """Two labels as 0 and 1, unless `pos_label` says which is positive."""
     if pos_label is not None:
-        return pos_label
-    classes = unique_labels(y_true).tolist()
-    return classes[1] if len(classes) == 2 else None
+        return y_true
+    classes, codes = read_labels(y_true, "y_true", owner)
+    return codes if len(classes) == 2 else y_true
