@@ -6,13 +6,17 @@ import pytest
 import scipy.sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.cluster import KMeans
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.linear_model import LinearRegression, LogisticRegression, lasso_path
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 
-from briskit import InputError, plot
+from briskit import AutoRegressor, InputError, plot
+from briskit.cluster import AgglomerativeClustering
 from briskit.ensemble import HistGradientBoostingClassifier
 from briskit.inspection import contributions
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -43,6 +47,38 @@ def test_importances_are_sorted_and_named_whatever_holds_them():
     assert bars(draw(plot.plot_importances, pipeline, top=1)) == {"town_Bath": 1}
     why = contributions(DecisionTreeClassifier().fit(X, THREE), X)
     assert bars(draw(plot.plot_importances, why))["x1"] == pytest.approx(abs(why.values[:, 1]).mean())
+
+
+def test_the_learner_and_its_columns_names_are_found_inside_whatever_holds_it():
+    search = GridSearchCV(DecisionTreeRegressor(), {"max_depth": [1]}, cv=2)
+    nested = make_pipeline(FunctionTransformer(np.negative), make_pipeline(StandardScaler(), search))
+    model = TransformedTargetRegressor(nested).fit(pd.DataFrame(X, columns=list("abcd")), X[:, 2])
+    assert bars(draw(plot.plot_importances, model, top=1)) == {"c": 1}
+    clustering = make_pipeline(StandardScaler(), AgglomerativeClustering(3)).fit(X)
+    assert sorted(notes(draw(plot.plot_dendrogram, clustering))) == ["cluster 0", "cluster 1", "cluster 2"]
+
+
+def test_an_auto_estimator_shows_its_winner_by_the_tables_own_columns():
+    days = np.datetime64("2024-01-01") + RANDOM.integers(0, 700, 120)
+    table = pl.DataFrame({"same": [1] * 120, "day": days, "noise": X[:, 0]})
+    model = AutoRegressor(effort="quick", models="boosting").fit(table, 9.0 * np.is_busday(days))
+    found = bars(draw(plot.plot_importances, model))
+    assert found["day"] > 0.9 and found["same"] == 0 and sum(found.values()) == pytest.approx(1)
+    assert curves(draw(plot.plot_loss_curve, model))[0].get_ydata()[-1] < 1
+
+
+def test_columns_without_effect_share_a_step():
+    ax = draw(plot.plot_contributions, DecisionTreeRegressor(max_depth=1).fit(X, SIGNAL), X)
+    assert names_on(ax.yaxis)[2:] == ["3 other columns", "This row"]
+
+
+def test_a_bad_cell_is_named_by_its_row_in_the_whole_table():
+    model = DecisionTreeRegressor().fit(pl.DataFrame(FLATS), RENTS)
+    flats = pl.DataFrame(FLATS | {"rooms": ["1"] * 23 + ["many"]})
+    with pytest.raises(InputError, match="Row 24 of column 'rooms'"):
+        draw(plot.plot_contributions, model, flats, 23)
+    with pytest.raises(InputError, match="Row 24 of column 'rooms'"):
+        draw(plot.plot_partial_dependence, model, flats, "town", sample_weight=np.arange(24) % 2)
 
 
 def test_permutations_get_their_spread():
@@ -115,6 +151,33 @@ def test_each_region_holds_the_points_of_its_class_and_bears_its_name():
         is_inside = region.get_paths()[0].contains_points(X[is_clear, :2])
         assert (is_inside == (model.predict(X[is_clear, :2]) == label)).all()
     assert model.predict([text.xy for text in ax.texts]).tolist() == notes(ax) == legend_of(ax) == list("abc")
+
+
+def test_a_target_that_is_a_column_of_the_table_does_not_reach_the_model():
+    table = pd.DataFrame({"kind": THREE, "a": X[:, 0], "b": X[:, 1]})
+    model = NearestCentroid().fit(table[["a", "b"]], THREE)
+    ax = draw(plot.plot_decision_boundary, model, table, "kind", grid_resolution=40)
+    assert model.predict(pd.DataFrame([text.xy for text in ax.texts], columns=["a", "b"])).tolist() == list("abc")
+
+
+def test_a_cluster_does_not_get_the_colour_of_the_class_with_its_number():
+    model = KMeans(2, random_state=0).fit(X[:, :2])
+    for y, n_colors in ((None, 2), (np.arange(120) % 2, 1)):
+        regions = draw(plot.plot_decision_boundary, model, X[:, :2], y, grid_resolution=20).collections[:2]
+        assert len({tuple(region.get_facecolor()[0]) for region in regions}) == n_colors
+
+
+def test_a_second_scatter_keeps_each_correlation_with_its_class_and_all_points_in_view():
+    ax = draw(plot.plot_scatter, [[0, 0], [1, 1], [2, 2]], ["up"] * 3)
+    ax.plot([0, 1], [0, 1], label="mine")
+    plot.plot_scatter([[0, 9], [1, 8], [2, 7]], ["down"] * 3, ax=ax)
+    assert legend_of(ax) == ["up (r = 1.00)", "mine", "down (r = −1.00)"]
+    assert ax.get_ylim()[1] > 9
+
+
+def test_the_commonest_error_is_that_of_all_rows():
+    ax = draw(plot.plot_confusion_matrix, list("abcdefgg"), list("bbcdefaa"), labels=list("abcdef"))
+    assert ax.get_title().endswith("“g” taken for “a”")
 
 
 def test_a_model_that_insists_on_float32_gets_it():
@@ -198,6 +261,7 @@ LINE = LinearRegression().fit(X, SIGNAL)
         (lambda: draw(plot.plot_partial_dependence, LINE, X, [0, 1, 2]), "one column or a pair"),
         (lambda: draw(plot.plot_partial_dependence, LINE, X, [0, 1], kind="both"), "is for one column"),
         (lambda: draw(plot.plot_decision_boundary, LINE, X > 0, features=(0, 1)), "columns of numbers"),
+        (lambda: draw(plot.plot_partial_dependence, SVC(decision_function_shape="ovo").fit(X, THREE), X[:2], 0), "ovr"),
         (lambda: draw(plot.plot_loss_curve, LINE), "has no loss_curve_"),
         (lambda: draw(plot.plot_regularization_path, [1, 2, 3], np.ones((3, 2))), "a column for each of alphas"),
         (lambda: draw(plot.plot_learning_curve, [1], [[1]], [[np.nan]]), "every fit failed"),

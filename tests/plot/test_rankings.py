@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy.stats import binomtest
@@ -14,6 +15,20 @@ CHANCES = RANDOM.integers(1, 40, 300) / 40.5
 IS_YES, WEIGHTS = RANDOM.random(300) < CHANCES**2, RANDOM.integers(0, 3, 300)
 ANSWERS = pl.Series(np.where(IS_YES, "yes", "no"))
 BOTH = np.column_stack([1 - CHANCES, CHANCES])
+
+
+def test_columns_that_pandas_numbered_are_read_in_order():
+    classes = sorted(map(str, range(11)))
+    ax = draw(plot.plot_roc_curve, classes, pd.DataFrame(np.eye(11)), pos_label="2")
+    assert legend_of(ax) == ["AUC 1.000"]
+
+
+@pytest.mark.parametrize("prefix", ["", "probability_"])
+def test_columns_that_bear_the_classes_names_are_read_by_name(prefix):
+    scores = pl.DataFrame({f"{prefix}yes": CHANCES, f"{prefix}no": 1 - CHANCES})
+    assert legend_of(draw(plot.plot_roc_curve, ANSWERS, scores)) == [
+        f"AUC {metrics.roc_auc_score(IS_YES, CHANCES):.3f}"
+    ]
 
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS])

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from briskit._errors import InputError, nearest_names
@@ -22,6 +23,17 @@ def check(function: str, name: str, value: Any, *choices: Choice) -> None:
 def check_fitted(model: Any) -> None:
     if not (isinstance(model, Estimator) and "n_features_in_" in vars(model)):  # ours show it at once
         check_is_fitted(model)
+
+
+def target_index(model: Any, target: Any, n_outputs: int) -> int:
+    if n_outputs == 1:
+        return 0
+    choices = model.classes_.tolist() if is_classifier(model) else list(range(n_outputs))
+    if target not in choices:
+        raise InputError(
+            f"target must be specified as one of the model's classes or outputs, {choices}, not {target!r}."
+        )
+    return choices.index(target)
 
 
 class ColumnNames:

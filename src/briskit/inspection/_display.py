@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import sklearn.inspection
-from sklearn.base import is_classifier
 from sklearn.utils.parallel import Parallel, delayed
 
 from briskit._errors import InputError
 from briskit._look import literals
 from briskit._parameters import number, whole
-from briskit.inspection._arguments import check
+from briskit.inspection._arguments import check, target_index
 from briskit.inspection._partial_dependence import Study
 
 
@@ -100,14 +99,3 @@ def _plottable(grid: np.ndarray) -> np.ndarray:
     if grid.dtype != object:
         return grid
     return np.array(literals(("(missing)" if value is None else value for value in grid), 80), dtype=object)
-
-
-def target_index(model: Any, target: Any, n_outputs: int) -> int:
-    if n_outputs == 1:
-        return 0
-    choices = model.classes_.tolist() if is_classifier(model) else list(range(n_outputs))
-    if target not in choices:
-        raise InputError(
-            f"target must be specified as one of the model's classes or outputs, {choices}, not {target!r}."
-        )
-    return choices.index(target)

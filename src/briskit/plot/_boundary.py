@@ -11,7 +11,7 @@ from sklearn.base import is_regressor
 from briskit._errors import InputError
 from briskit._look import GREY, PALE, axes_or_new, color_of, literal, literals, tint
 from briskit._parameters import whole
-from briskit._table import take_rows
+from briskit._table import take_columns, take_rows
 from briskit._table.cells import Cells
 from briskit.inspection._arguments import check, check_fitted
 from briskit.inspection._plane import predictions_on_plane
@@ -75,7 +75,11 @@ def plot_decision_boundary(
     across, up, is_known = known_points(table, positions)
     grid = _span(across, grid_resolution), _span(up, grid_resolution)
     sample = take_rows(X if hasattr(X, "shape") else table.source, some_rows(table.shape[0], MOST_POINTS))
-    predictions = predictions_on_plane(estimator, sample, positions, *grid)
+    inputs = list(range(table.shape[1]))
+    if isinstance(y, str) and y not in getattr(estimator, "feature_names_in_", ()):
+        inputs = [at for at in inputs if at in positions or table.names[at] != y]
+    sample = take_columns(sample, np.array(inputs))
+    predictions = predictions_on_plane(estimator, sample, list(map(inputs.index, positions)), *grid)
 
     ax, target = axes_or_new(ax, 7, 5), None if target is None else target.filter(is_known)
     if is_regressor(estimator):
@@ -83,13 +87,16 @@ def plot_decision_boundary(
     else:
         regions = read_groups(Cells("predictions", predictions.ravel()), "The prediction")
         groups = regions if target is None else read_groups(target, "y")
-        title, styles, step = "Predicted class", styles_of(groups, top), 1 + len(up) // MOST_POINTS
+        styles, step = styles_of(groups, top), 1 + len(up) // MOST_POINTS
+        title, fills = "Predicted class", {groups.classes[code]: style for code, style in styles.items()}
+        if not hasattr(estimator, "classes_"):  # cluster 1 has nothing to do with class 1
+            title, fills = "Predicted label", fills if target is None else {}
         crowds = np.histogram2d(up[::step], across[::step], grid_resolution, [axis[[0, -1]] for axis in grid[::-1]])[0]
-        _draw_regions(ax, grid, regions, {groups.classes[code]: style for code, style in styles.items()}, crowds > 0)
+        _draw_regions(ax, grid, regions, fills, crowds > 0)
         remark = _draw_plainly(ax, across, up) if target is None else draw_classes(ax, across, up, groups, styles)
         if target is not None:
             class_legend(ax, "Actual")
-    if n_others := getattr(estimator, "n_features_in_", table.shape[1]) - 2:
+    if n_others := getattr(estimator, "n_features_in_", len(inputs)) - 2:
         title += f", with {count(n_others, 'other column')} held typical"
     ax.set(xlim=grid[0][[0, -1]], ylim=grid[1][[0, -1]])
     xlabel, ylabel = (literal(table.names[position], 48) for position in positions)
@@ -134,8 +141,10 @@ def _draw_plainly(ax: Axes, across: np.ndarray, up: np.ndarray) -> str:
 def _draw_values(
     ax: Axes, grid: Any, predictions: np.ndarray, across: np.ndarray, up: np.ndarray, target: Cells | None
 ) -> str:
-    """A point whose actual value is the predicted one has the colour of its background."""
-    contours: Any = ax.contourf(*grid, predictions, levels=10, cmap=RISING)
+    """A point whose actual value is the predicted one has the colour of its background. It may lie beyond the key."""
+    contours: Any = ax.contourf(
+        *grid, predictions, levels=10, cmap=RISING, extend="neither" if target is None else "both"
+    )
     color_key(ax, contours, "Prediction" if target is None else "Prediction, and each point's actual value")
     if target is None:
         return _draw_plainly(ax, across, up)

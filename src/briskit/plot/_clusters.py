@@ -13,7 +13,7 @@ from briskit.cluster._choosing import ChoiceOfK
 from briskit.inspection._arguments import check
 from briskit.metrics._clusters import silhouette_samples
 from briskit.plot._axes import REFERENCE, as_counts, as_logarithms, as_names, brief, count, finish, ink, room_for
-from briskit.plot._columns import name_of, one_column, read_groups, some_rows
+from briskit.plot._columns import name_of, one_column, read_groups, rows_numbered, some_rows
 from briskit.plot._lines import Curve, draw_curves
 
 _STEPS_IN_ALL, _LEAST_STEPS = 1500, 12
@@ -77,7 +77,8 @@ def plot_silhouette(
         raise InputError(f"A silhouette needs two clusters or more, noise aside, but labels has {len(present)}.")
     table = take_rows(X, rows)
     is_given = isinstance(metric, str) and metric == "precomputed"
-    scores = silhouette_samples(take_columns(np.asarray(table), rows) if is_given else table, codes, metric=metric)
+    with rows_numbered(rows):
+        scores = silhouette_samples(take_columns(np.asarray(table), rows) if is_given else table, codes, metric=metric)
 
     ax, gap = axes_or_new(ax, height=float(np.clip(2 + 0.2 * len(present), 4.4, 11))), 0.1 * len(rows) / len(present)
     bands = [np.sort(scores[codes == code])[::-1] for code in present]

@@ -1,6 +1,8 @@
 """A user's table and labels, as a plot needs them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -101,6 +103,19 @@ def plane_and_target(table: Table, features: Sequence[Any] | None, y: Any, owner
     if named is not None:
         return positions, table.cells(named)
     return positions, None if y is None else one_column(y, "y", table.shape[0], owner)
+
+
+@contextmanager
+def rows_numbered(rows: np.ndarray) -> Iterator[None]:
+    """Work on these rows of a table: an error must name a row by its place in the whole."""
+    try:
+        yield
+    except InputError as error:
+        message = re.sub(
+            r"^Row ([\d,]+)", lambda found: f"Row {rows[int(found[1].replace(',', '')) - 1] + 1}", str(error)
+        )
+        error.args = (message,)
+        raise
 
 
 def some_rows(n_rows: int, most: int | None) -> np.ndarray:

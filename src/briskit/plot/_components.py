@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from sklearn.pipeline import Pipeline
 
 from briskit._errors import InputError
 from briskit._look import BLUE, RED, axes_or_new, literals
 from briskit._parameters import Choice, number, whole
 from briskit._table.tables import as_array
-from briskit.inspection._arguments import check, check_fitted
+from briskit.inspection._arguments import check
 from briskit.plot._axes import (
     N_STYLES,
     REFERENCE,
@@ -29,7 +28,7 @@ from briskit.plot._axes import (
     spread,
 )
 from briskit.plot._columns import names_for, one_column, read_groups
-from briskit.plot._explanations import input_names
+from briskit.plot._models import input_names, learner_of
 from briskit.plot._points import class_legend, draw_classes, draw_cloud, styles_of
 
 
@@ -68,8 +67,7 @@ def plot_scree(estimator: Any, *, share: float = 0.9, top: int | None = None, ax
 
 
 def _projection(estimator: Any, *attributes: str) -> Any:
-    check_fitted(estimator)
-    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    last = learner_of(estimator)
     for attribute in attributes:
         if not np.size(getattr(last, attribute, ())):
             raise InputError(f"This {type(last).__name__} has no {attribute}. Give a fitted PCA.")

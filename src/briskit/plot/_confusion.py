@@ -38,7 +38,7 @@ def plot_confusion_matrix(
     ----------
     y_true, y_pred : array-like of shape (rows,)
     labels : array-like, optional
-        The classes to draw, in order. Shares and accuracy still count all rows.
+        The classes to draw, in order. Shares and the title still count all rows.
     normalize : {"true", "pred", "all"}, optional
         Write shares of the row, the column or the whole. By default the cells hold counts, and are coloured by their
         share of the row, so that a rare class shows as clearly as a common one.
@@ -56,7 +56,7 @@ def plot_confusion_matrix(
     shares = (counts / np.where(totals, totals, 1))[np.ix_(shown, shown)]
     title = f"Accuracy {percent(counts.trace() / counts.sum(), decimals=1)} on {count(len(actual), 'row')}"
     names = list(map(name_of, classes if labels is None else labels))
-    counts = counts[np.ix_(shown, shown)]
+    errors, counts = counts - np.diag(counts.diagonal()), counts[np.ix_(shown, shown)]
     are_many = len(names) > _FEW_CLASSES
 
     def text_of(row: int, column: int) -> str:
@@ -69,9 +69,9 @@ def plot_confusion_matrix(
     norm = PowerNorm(0.5 if are_many else 1, 0, shares.max() or 1 if normalize == "all" else 1)
     cells = draw_cells(ax, shares, (names, names), text_of, cmap=RISING, norm=norm)
     color_key(ax, cells, meaning, [0, 0.05, 0.25, 0.5, 1] if are_many and across is not None else None, in_percent=True)
-    if are_many and (errors := counts - np.diag(counts.diagonal())).any():
-        row, column = np.unravel_index(errors.argmax(), errors.shape)
-        title += f"\nCommonest error: “{literal(names[row], 16)}” taken for “{literal(names[column], 16)}”"
+    if are_many and errors.any():
+        pair = np.unravel_index(errors.argmax(), errors.shape)
+        title += "\nCommonest error: “{}” taken for “{}”".format(*(literal(name_of(classes[at]), 16) for at in pair))
     return finish(ax, title, "Predicted", "Actual", grid=None)
 
 

@@ -60,13 +60,21 @@ class Contests:
     def _column(self, table: list[Cells], code: int) -> Cells:
         if len(table) == 1:
             return table[0]
-        labels = self._labels or self._classes
+        labels = self._labels or self._as_named(table) or self._classes
         if len(labels) != len(table) or self._classes[code] not in labels:
             raise InputError(
                 f"y_score has {len(table)} columns, for the classes {listed(labels)}; y_true has "
                 f"{listed(self._classes)}. Give the class of each column, as in labels=model.classes_."
             )
         return table[labels.index(self._classes[code])]
+
+    def _as_named(self, table: list[Cells]) -> list[Any] | None:
+        """The class of each column, if they bear the classes' names, bare or as `briskit predict` writes them."""
+        by_name = {name_of(label): label for label in self._classes}
+        names = [cells.name.removeprefix("probability_") for cells in table]
+        if [cells.name for cells in table] == list(map(str, range(len(table)))):  # pandas' numbering names nothing
+            return None
+        return [by_name[name] for name in names] if sorted(names) == sorted(by_name) else None
 
     def __iter__(self) -> Iterator[Contest]:
         for name, code, cells in zip(self._names, self._positives, self._columns, strict=True):

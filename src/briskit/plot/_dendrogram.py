@@ -10,9 +10,10 @@ from scipy.cluster.hierarchy import is_valid_linkage
 from briskit._errors import InputError
 from briskit._look import BLUE, GREY, axes_or_new, color_of
 from briskit._parameters import NONE, whole
-from briskit.inspection._arguments import check, check_fitted
+from briskit.inspection._arguments import check
 from briskit.plot._axes import REFERENCE, as_names, check_top, count, finish, height_for, note, room_for
 from briskit.plot._columns import name_of, one_column
+from briskit.plot._models import learner_of
 
 
 def plot_dendrogram(
@@ -27,7 +28,7 @@ def plot_dendrogram(
 
     Parameters
     ----------
-    estimator : fitted AgglomerativeClustering, or a linkage matrix in SciPy's form
+    estimator : fitted AgglomerativeClustering, a pipeline that ends in one, or a linkage matrix in SciPy's form
     row_names : array-like of shape (rows,), optional
         For branches that are single rows. By default their positions.
     n_clusters : int, optional
@@ -36,6 +37,7 @@ def plot_dendrogram(
         The most branches. One that stands for several rows says how many.
     ax : Axes, optional
     """
+    estimator = learner_of(estimator) if hasattr(estimator, "fit") else estimator
     owner, merges = "plot_dendrogram", _read_merges(estimator)
     n_rows = len(merges) + 1
     check(owner, "n_clusters", n_clusters, whole(1, n_rows), NONE)
@@ -76,7 +78,6 @@ def plot_dendrogram(
 
 def _read_merges(estimator: Any) -> np.ndarray:
     if hasattr(estimator, "fit"):
-        check_fitted(estimator)
         if not hasattr(estimator, "linkage_matrix_"):
             raise InputError(
                 f"This {type(estimator).__name__} has no linkage_matrix_. Fit briskit's AgglomerativeClustering."

@@ -12,8 +12,7 @@ from briskit._look import BLUE, GREY, axes_or_new, literal, literals
 from briskit._parameters import NONE, one_of, whole
 from briskit._table import count_rows, row_weights, take_rows
 from briskit._table.values import is_gap
-from briskit.inspection._arguments import check
-from briskit.inspection._display import target_index
+from briskit.inspection._arguments import check, target_index
 from briskit.inspection._grid import Axis
 from briskit.inspection._partial_dependence import Study
 from briskit.plot._axes import (
@@ -32,8 +31,9 @@ from briskit.plot._axes import (
     percent,
 )
 from briskit.plot._colors import RISING, color_key, draw_cells
-from briskit.plot._columns import name_of, some_rows
+from briskit.plot._columns import name_of, rows_numbered, some_rows
 from briskit.plot._lines import UNJOINED, Curve, draw_context, draw_curves
+from briskit.plot._models import learner_of
 
 _PERCENTILES = (0.02, 0.98)
 _MOST_ROWS_AS_LINES = 100
@@ -88,22 +88,24 @@ def plot_partial_dependence(
     positions = study.names.positions(features, "features")
     if len(positions) not in (1, 2) or len(set(positions)) < len(positions):
         raise InputError(f"{owner} draws one column or a pair on one axes. Call it once for each.")
-    axes = {position: study.axis(position) for position in positions}
+    with rows_numbered(rows):
+        axes = {position: study.axis(position) for position in positions}
     positions.sort(key=lambda position: axes[position].is_categorical)
     first = axes[positions[0]]
     if kind == "both" and (len(positions) > 1 or first.is_categorical):
         raise InputError("kind='both' is for one column of numbers. Use kind='average' for pairs and categories.")
     most = N_STYLES if len(positions) == 2 and not first.is_categorical else top
-    found = study.measure(
-        positions,
-        sample_weight=None if weights is None else weights[rows],
-        response_method="auto",
-        percentiles=_PERCENTILES if all(map(_has_spread, axes.values())) else (0, 1),
-        grid_resolution=grid_resolution,
-        custom_values={at: _commonest(axis, most) for at, axis in axes.items() if axis.is_categorical},
-        method="brute",
-        kind=kind,
-    )
+    with rows_numbered(rows):
+        found = study.measure(
+            positions,
+            sample_weight=None if weights is None else weights[rows],
+            response_method="auto",
+            percentiles=_PERCENTILES if all(map(_has_spread, axes.values())) else (0, 1),
+            grid_resolution=grid_resolution,
+            custom_values={at: _commonest(axis, most) for at, axis in axes.items() if axis.is_categorical},
+            method="brute",
+            kind=kind,
+        )
     response = _Response(estimator, target, len(found.average), needs_one=len(positions) == 2 or kind == "both")
     names, grids = [literal(study.names.names[position], 40) for position in positions], found.grid_values
     title = f"Partial dependence, over {f'{len(rows):,} of ' * (len(rows) < n_rows)}{count(n_rows, 'row')}"
@@ -137,6 +139,9 @@ class _Response:
     def __init__(self, model: Any, target: Any, n_outputs: int, needs_one: bool) -> None:
         classifies = is_classifier(model)
         self.is_probability = classifies and hasattr(model, "predict_proba")
+        is_by_pair = getattr(learner_of(model), "decision_function_shape", None) == "ovo"
+        if is_by_pair and n_outputs > 1 and not self.is_probability:
+            raise InputError("This model scores pairs of classes, not classes. Set decision_function_shape='ovr'.")
         self.noun = "class" if classifies else "output"
         labels = model.classes_ if classifies else [f"output {index}" for index in range(n_outputs)]
         self._chosen, self._is_opposite = list(range(n_outputs)), False

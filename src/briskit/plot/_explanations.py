@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from sklearn.pipeline import Pipeline
 
 from briskit._errors import InputError
 from briskit._look import BLUE, GREY, RED, axes_or_new, literal, shorten
 from briskit._parameters import whole
 from briskit._table import count_rows, take_rows
 from briskit._table.tables import as_frame, as_table, is_a, is_sparse
-from briskit.inspection._arguments import check, check_fitted
+from briskit.inspection._arguments import check, target_index
 from briskit.inspection._contributions import contributions
-from briskit.inspection._display import target_index
 from briskit.inspection._views import Contributions
 from briskit.plot._axes import (
     REFERENCE,
@@ -29,7 +27,8 @@ from briskit.plot._axes import (
     note,
     room_for,
 )
-from briskit.plot._columns import name_of, names_for
+from briskit.plot._columns import name_of, names_for, rows_numbered
+from briskit.plot._models import input_names, learner_of
 
 _UNITS = {"target": "Prediction", "log of target": "Logarithm of the prediction"}
 
@@ -94,24 +93,12 @@ def _read_importances(source: Any) -> tuple[np.ndarray, Any, Any, str]:
 
 
 def _of_model(model: Any) -> tuple[np.ndarray, Any, Any, str]:
-    check_fitted(model)
-    model = getattr(model, "best_estimator_", model)
-    last = model[-1] if isinstance(model, Pipeline) else model
+    last = learner_of(model)
     if not hasattr(last, "feature_importances_"):
         raise InputError(
             f"{type(last).__name__} has no feature_importances_. Pass the result of permutation_importance instead."
         )
     return np.asarray(last.feature_importances_, np.float64), None, input_names(model), "Importance"
-
-
-def input_names(model: Any) -> Any:
-    """Of the columns that reach a model or a pipeline's last step; None if nobody knows them."""
-    if not isinstance(model, Pipeline) or len(model) == 1 or hasattr(model[-1], "feature_names_in_"):
-        return getattr(model[-1] if isinstance(model, Pipeline) else model, "feature_names_in_", None)
-    try:
-        return model[:-1].get_feature_names_out()
-    except AttributeError:  # a step does not name its output
-        return None
 
 
 def _single_output(why: Contributions) -> Contributions:
@@ -142,7 +129,7 @@ def plot_contributions(
         The class, by default the later of two or else the predicted one; or a regressor's output.
     feature_names : list of str, optional
     top : int or None, default=10
-        How many columns get their own arrow. The others share one, so the steps always add up.
+        How many columns get their own arrow. The others, and any without effect, share one, so the steps add up.
     ax : Axes, optional
     """
     owner, n_rows = "plot_contributions", count_rows(X)
@@ -150,10 +137,12 @@ def plot_contributions(
         raise InputError("X has no rows, so there is none to explain.")
     check(owner, "row", row, whole(-n_rows, n_rows - 1))
     check_top(owner, top)
-    one_row = take_rows(X, np.array([row % n_rows]))
-    why = _single_output(contributions(estimator, one_row))
+    one_row = take_rows(X, rows := np.array([row % n_rows]))
+    with rows_numbered(rows):
+        why = _single_output(contributions(estimator, one_row))
     effects, baseline, meaning = _for_target(why, estimator, target)
-    order = largest(abs(effects), None if top is not None and len(effects) == top + 1 else top)
+    n_shown = min(top or len(effects), int(np.count_nonzero(effects)))
+    order = largest(abs(effects), None if len(effects) == n_shown + 1 else n_shown)
     names, cells = names_for(len(effects), feature_names, why.columns), _cells_by_column(one_row, why.columns)
     labels, steps = [f"{shorten(names[at], 24)} = {shorten(cells[at], 16)}" for at in order], effects[order]
     if len(order) < len(effects):

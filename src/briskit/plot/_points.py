@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import StrMethodFormatter
 
@@ -70,4 +71,5 @@ def _sample(x: np.ndarray, y: np.ndarray, styles: np.ndarray) -> np.ndarray:
 def class_legend(ax: Axes, title: str | None = None) -> None:
     legend(ax, "beside", title=title, handlelength=1)
     for handle in ax.get_legend().legend_handles:  # type: ignore[union-attr]
-        handle.set(alpha=1, sizes=[36])  # type: ignore[union-attr]
+        if isinstance(handle, PathCollection):
+            handle.set(alpha=1, sizes=[36])

@@ -40,7 +40,8 @@ def plot_roc_curve(
     pos_label : label, optional
         By default the later of two labels in sorted order.
     labels : array-like, optional
-        The class of each column of `y_score`. By default the sorted classes of `y_true`.
+        The class of each column of `y_score`. By default the columns' names if those are the classes of `y_true`,
+        or else its sorted classes.
     sample_weight : array-like of shape (rows,), optional
     top : int or None, default=7
         Of more curves, only so many are named: the weakest classes, or the strongest models. The rest are grey.

@@ -63,11 +63,11 @@ def plot_scatter(
     if groups is None:
         draw_cloud(ax, across, up)
     else:
-        styles = styles_of(groups, top)
+        styles, n_earlier = styles_of(groups, top), len(ax.collections)
         remarks = [draw_classes(ax, across, up, groups, styles) or remarks[0]]
-        class_legend(ax, literal(y) if isinstance(y, str) else None)
         if line == "each":
-            _line_for_each(ax, across, up, groups, styles)
+            _line_for_each(ax, across, up, groups, styles, ax.collections[n_earlier:])
+        class_legend(ax, literal(y) if isinstance(y, str) else None)
     if line == "all" or (line and groups is None):
         remarks.insert(0, _fitted_line(ax, across, up, color=RED if groups is None else ink(), linewidth=1.8))
     for axis, position in zip((ax.xaxis, ax.yaxis), positions, strict=True):
@@ -85,11 +85,13 @@ def known_points(table: Table, positions: list[int]) -> tuple[np.ndarray, np.nda
     return across[is_known], up[is_known], is_known
 
 
-def _line_for_each(ax: Axes, across: np.ndarray, up: np.ndarray, groups: Groups, styles: dict[int, int]) -> None:
-    for (code, style), text in zip(styles.items(), ax.get_legend().get_texts(), strict=False):  # type: ignore[union-attr]
+def _line_for_each(
+    ax: Axes, across: np.ndarray, up: np.ndarray, groups: Groups, styles: dict[int, int], clouds: Sequence[Any]
+) -> None:
+    for (code, style), cloud in zip(styles.items(), clouds, strict=False):
         rows = groups.codes == code
         if correlation := _fitted_line(ax, across[rows], up[rows], **line_style(style)):
-            text.set_text(f"{text.get_text()} ({correlation})")
+            cloud.set_label(f"{cloud.get_label()} ({correlation})")
 
 
 def _fitted_line(ax: Axes, across: np.ndarray, up: np.ndarray, **look: Any) -> str:
@@ -99,7 +101,7 @@ def _fitted_line(ax: Axes, across: np.ndarray, up: np.ndarray, **look: Any) -> s
     fit, ends = linregress(across, up), np.array([across.min(), across.max()])
     limits = ax.get_ylim()
     ax.plot(ends, fit.intercept + fit.slope * ends, path_effects=_halo(ax), zorder=3, **look)
-    ax.set_ylim(limits)
+    ax.set_ylim(limits, auto=None)
     return f"r = {brief(fit.rvalue, among=1)}"
 
 

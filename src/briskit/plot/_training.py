@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from sklearn.pipeline import Pipeline
 
 from briskit._errors import InputError
 from briskit._look import GREY, axes_or_new, literal, literals
 from briskit._parameters import NONE, number
-from briskit.inspection._arguments import check, check_fitted
+from briskit.inspection._arguments import check
+from briskit.inspection._views import view_of
 from briskit.plot._axes import (
     LONGEST_IN_LEGEND,
     N_STYLES,
@@ -32,6 +32,7 @@ from briskit.plot._axes import (
 )
 from briskit.plot._columns import names_for
 from briskit.plot._lines import UNJOINED, Curve, draw_curves
+from briskit.plot._models import learner_of
 
 
 def plot_loss_curve(estimator: Any, *, top: int | None = N_STYLES, ax: Axes | None = None) -> Axes:
@@ -40,7 +41,7 @@ def plot_loss_curve(estimator: Any, *, top: int | None = N_STYLES, ax: Axes | No
     Parameters
     ----------
     estimator : fitted estimator with `loss_curve_`, or a sequence of losses, or a dict of either by name
-        It may be in a pipeline or a search.
+        It may be in a pipeline, a search or an Auto estimator.
     top : int or None, default=7
         Of more curves, those that end lowest are named.
     ax : Axes, optional
@@ -82,9 +83,9 @@ def plot_loss_curve(estimator: Any, *, top: int | None = N_STYLES, ax: Axes | No
 def _losses(model: Any) -> tuple[np.ndarray, np.ndarray | None]:
     validation = None
     if hasattr(model, "fit"):
-        check_fitted(model)
-        model = getattr(model, "best_estimator_", model)
-        model = model[-1] if isinstance(model, Pipeline) else model
+        model = learner_of(model)
+        if (view := view_of(model)) and view.learner is not None:  # the winner of an Auto estimator
+            model = view.learner
         if not hasattr(model, "loss_curve_"):
             raise InputError(
                 f"This {type(model).__name__} has no loss_curve_. briskit's boosters, gradient descent and networks "

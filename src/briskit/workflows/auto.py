@@ -145,6 +145,17 @@ class AutoModel(Estimator):
     def columns_left_out_(self) -> dict[str, str]:
         return dict(self._features.unused)
 
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """The winner's, for each column of the table. A date or a text gets the sum over the columns made from it."""
+        check_is_fitted(self)
+        features, learner = self._features, self._selection.predictor.learner
+        importances = np.zeros(features.schema.n_columns)
+        if learner is not None:
+            sources = np.take(features.positions, self._selection.expansion.sources)
+            np.add.at(importances, sources, learner.feature_importances_)
+        return importances
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -224,6 +235,8 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         Its `columns` say how each column was read.
     columns_left_out_, rows_left_out_ : dict
         The reason for each unused column, and the count of rows for each reason.
+    feature_importances_ : ndarray
+        Each column's share of what the winner's splits gain. All are zero if the baseline won.
     classes_ : ndarray
         The labels, in the order of the columns of `predict_proba`.
 
