@@ -122,7 +122,9 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         -------
         ndarray of shape (rows,)
         """
-        scores = self.decision_function(X)
+        return self._classes_of(self.decision_function(X))
+
+    def _classes_of(self, scores: np.ndarray) -> np.ndarray:
         codes = (scores > 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
         return self.classes_.take(codes, mode="clip")  # there may be a single class
 

@@ -20,6 +20,7 @@ from briskit._table import Schema, row_weights
 from briskit._table.quantities import faults_named, learn_in_place
 from briskit.linear_model._base import LinearRegressor
 from briskit.linear_model._summary import Summarised, evidence
+from briskit.linear_model._trials import least_squares_trials
 
 _DEFAULT_TOL = 1e-6
 
@@ -87,6 +88,7 @@ class LinearRegression(Summarised, LeastSquares):
     array([0.248, 0.091])
     """
 
+    _column_sharing = least_squares_trials
     _choices: ClassVar = {
         "fit_intercept": (BOOLEAN,),
         "copy_X": (BOOLEAN,),

@@ -29,6 +29,7 @@ from briskit.linear_model._descent import (
 )
 from briskit.linear_model._shared import LOGISTIC
 from briskit.linear_model._summary import Summarised, evidence
+from briskit.linear_model._trials import logistic_trials
 
 
 class _Training(NamedTuple):
@@ -99,6 +100,7 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier, SparseCoefficie
 
     _sharing = LOGISTIC
 
+    _column_sharing = logistic_trials
     _choices: ClassVar = {
         "penalty": (one_of("l1", "l2", "elasticnet", "deprecated"), NONE),
         "C": (number("(0, inf]"),),

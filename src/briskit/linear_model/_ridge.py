@@ -12,6 +12,7 @@ from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, Choice, number, one
 from briskit._table.quantities import faults_named
 from briskit.linear_model._least_squares import LeastSquares
 from briskit.linear_model._shared import RIDGES
+from briskit.linear_model._trials import least_squares_trials
 
 
 def _are_penalties(value: Any) -> bool:
@@ -67,6 +68,7 @@ class Ridge(LeastSquares):
 
     _sharing = RIDGES
 
+    _column_sharing = least_squares_trials
     _choices: ClassVar = {
         "alpha": PENALTIES,
         "fit_intercept": (BOOLEAN,),

@@ -8,6 +8,7 @@ from briskit._engines.columns.numbers import row_ranges
 from briskit._parameters import NONE
 from briskit.neighbors._base import N_NEIGHBORS, ByCount, Neighbors, joined
 from briskit.neighbors._shared import NEAREST
+from briskit.neighbors._trials import neighbor_trials
 from briskit.neighbors._votes import WEIGHTS, Classifier, Regressor, Votes, checked, inverse_distances
 
 
@@ -63,6 +64,7 @@ class KNeighborsClassifier(Classifier, _KNeighbors):
     """
 
     _sharing = NEAREST
+    _column_sharing = neighbor_trials
 
     def predict(self, X: Any) -> np.ndarray:
         """The class with most votes; in a tie, the first. `X` of None leaves out each training row in turn."""
@@ -89,6 +91,7 @@ class KNeighborsRegressor(Regressor, _KNeighbors):
     """
 
     _sharing = NEAREST
+    _column_sharing = neighbor_trials
 
     def predict(self, X: Any) -> np.ndarray:
         """The neighbours' weighted mean. `X` of None leaves out each training row in turn."""

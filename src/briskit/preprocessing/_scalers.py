@@ -114,6 +114,7 @@ class StandardScaler(CallbackSupportMixin, _CentringScaler):
     array([[2., 0.]])
     """
 
+    _acts_by_column = True
     _choices: ClassVar = dict.fromkeys(("copy", "with_mean", "with_std"), (BOOLEAN,))
     _saved = ("mean_", "var_", "scale_", "n_samples_seen_")
     _centring = "with_mean"
@@ -210,6 +211,7 @@ class RobustScaler(_CentringScaler):
     array([ -1. ,  -0.5,   0. ,   0.5, 498.5])
     """
 
+    _acts_by_column = True
     _choices: ClassVar = dict.fromkeys(("with_centering", "with_scaling", "copy", "unit_variance"), (BOOLEAN,)) | {
         "quantile_range": (
             Choice("two rising numbers from 0 to 100", lambda ends: _is_pair(ends) and 0 <= ends[0] <= ends[1] <= 100),
@@ -294,6 +296,7 @@ class MinMaxScaler(_Scaler):
     array([0.25, 1.5 ])
     """
 
+    _acts_by_column = True
     _choices: ClassVar = {
         "feature_range": (
             Choice("a minimum and a greater maximum", lambda ends: _is_pair(ends) and ends[0] < ends[1]),
