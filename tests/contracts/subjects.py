@@ -3,10 +3,12 @@
 import inspect
 import pkgutil
 from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, is_classifier, is_clusterer, is_regressor
+from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
@@ -61,6 +63,7 @@ TRANSFORMERS = [cls for cls in CLASSES if issubclass(cls, Transformer)]  # held 
 TRANSFORMERS = [cls for cls in TRANSFORMERS if cls not in COMPOSITES]  # whose `transform` is one of their answers
 CLUSTERERS = [cls for cls in CLASSES if is_clusterer(blank(cls))]  # and those in test_clusterers
 ESTIMATORS = [cls for cls in CLASSES if is_classifier(blank(cls)) or is_regressor(blank(cls))]
+ESTIMATORS = [cls for cls in ESTIMATORS if not issubclass(cls, SelectorMixin)]  # RFE is tried as a transformer
 
 # A workflow fits many models in one `fit`, so it gets smaller tables and skips checks that repeat a fit many times.
 WORKFLOWS = [cls for cls in ESTIMATORS if cls.__module__.startswith("briskit.workflows")]
@@ -84,6 +87,8 @@ QUICK_BY_NAME = {
     # So that each keeps some columns of noise.
     "GenericUnivariateSelect": {"param": 50},
     "SelectKBest": {"k": 2},
+    "RFECV": {"cv": 2, "step": 0.5},
+    "SequentialFeatureSelector": {"cv": 2, "n_features_to_select": 1},
     **{name: {"alpha": 1.0} for name in ("SelectFpr", "SelectFdr", "SelectFwe")},
     "GridSearchCV": {"cv": 2},
     "RandomizedSearchCV": {"cv": 2, "n_iter": 2},
@@ -106,7 +111,7 @@ def each(classes):
 
 def namesake(cls):
     module = MODULE_OF_NAME[cls.__name__].__name__.replace("briskit", "sklearn")
-    return getattr(import_module(module), cls.__name__, None)
+    return find_spec(module) and getattr(import_module(module), cls.__name__, None)
 
 
 def quick(cls, **parameters):

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pytest
 import sklearn.tree
-from sklearn import ensemble, multiclass
+from sklearn import ensemble, feature_selection, multiclass
 
-from briskit import calibration, feature_selection, inspection, tree
+from briskit import calibration, inspection, tree
 from tests.contracts.subjects import LEARNERS, each, numbers, quick
 
 X, LABELS = numbers(tree.DecisionTreeClassifier, 300)

@@ -74,6 +74,9 @@ def expected_failures(estimator):
     if estimator.get_params().get("bootstrap"):
         reason = "A bootstrap draws rows at random, and draws differently from a table with repeated rows."
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    if type(estimator).__name__ == "ResampledClassifier":
+        reason = "Classes are evened out by their numbers of rows, so a repeated row is not the same as a heavy one."
+        return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     if type(estimator) in WORKFLOWS:
         reason = "Folds and held-out rows are drawn at random, and differently from a table with repeated rows."
         return {"check_sample_weight_equivalence_on_dense_data": reason}

@@ -166,7 +166,7 @@ def test_a_sparse_matrix_is_never_made_dense(cls):
     X = sparse.random_array((rows, columns), density=1e-4, format="csr", rng=0)
     _, y = numbers(cls, rows)
     model = quick(cls, max_depth=3, n_estimators=2, radius=0.1, cv=2)  # without folds, RidgeCV needs a dense square
-    if cls in COMPOSITES and hasattr(model, "estimator"):
+    if (cls in COMPOSITES or cls.__name__ == "ResampledClassifier") and hasattr(model, "estimator"):
         model.set_params(
             estimator=quick(DecisionTreeClassifier if is_classifier(model) else DecisionTreeRegressor, max_depth=3)
         )

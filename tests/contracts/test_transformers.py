@@ -30,7 +30,13 @@ OF_TABLES = [cls for cls in TRANSFORMERS if get_tags(blank(cls)).input_tags.two_
 EXPECTED_FAILURES = {
     **dict.fromkeys(("KMeans", "MiniBatchKMeans", "BisectingKMeans"), RANDOM_START),
 }
-COSTLY = {"KNNImputer"}  # these take to threads on far fewer rows
+COSTLY = {
+    "KNNImputer",
+    "RFE",
+    "RFECV",
+    "SelectFromModel",
+    "SequentialFeatureSelector",
+}  # these take to threads on far fewer rows
 
 # A warning about a small sample is no concern of these tests.
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -18,6 +18,7 @@ from briskit._engines.lasso import warmup as lasso
 from briskit._engines.linkage import warmup as linkage
 from briskit._engines.moments import warmup as moments
 from briskit._engines.multiway import warmup as multiway
+from briskit._engines.subsets import warmup as subsets
 from briskit._engines.svm import warmup as svm
 from briskit._engines.text import warmup as text
 from briskit._engines.trees import warmup as trees
@@ -54,6 +55,7 @@ def warm_up() -> Path:
         kmeans,
         association,
         donors,
+        subsets,
     )
     steps = [step for engine in engines for step in engine.compilations()]
     for done, step in enumerate(steps, start=1):

@@ -103,6 +103,7 @@ def test_a_file_that_reads_dates_and_text_still_gives_its_answers():
         "sgd",
         "gradient_descent",
         "network",
+        "selecting",
         "stacking",
         "voting",
     ],
