@@ -228,7 +228,7 @@ def _booster_settings(parameters: dict[str, Any]) -> dict[str, Any]:
 
 ROUTES = {name: OneRoute(name) for name in ("briskit, kd_tree", "briskit, brute", "briskit.read_table")}
 _SPECIALISTS = {"faiss-cpu": "faiss", "SciPy": "scipy", "pykdtree": "pykdtree", "skglm": "skglm", "glum": "glum"}
-_SPECIALISTS |= {"fastcluster": "fastcluster", "polars": "polars"}
+_SPECIALISTS |= {"fastcluster": "fastcluster", "imbalanced-learn": "imblearn", "polars": "polars"}
 LIBRARIES = {
     library.name: library
     for library in (Briskit(), Intelex(), Library(), LightGBM(), XGBoost(), *starmap(Specialist, _SPECIALISTS.items()))

@@ -13,6 +13,7 @@ from benchmarks.sections import (
     multiway,
     neighbors,
     preparing,
+    selecting,
     svm,
     trees,
 )
@@ -31,5 +32,6 @@ SECTIONS = [
     *descent.SECTIONS,
     *kmeans.SECTIONS,
     *density.SECTIONS,
+    *selecting.SECTIONS,
     *analysis.SECTIONS,
 ]
