@@ -189,8 +189,12 @@ def average(hand: Hand, cluster: int) -> int:
 
 
 @kernel
-def set_drifts(moves: Floats, drifts: Floats) -> float:
-    """A row loses slack by the move of its own centre, and by the longest of any other. Returns the sum of `moves`."""
+def adopt_means(job: Job) -> float:
+    """They trade places with the centres. Returns the sum of the squared moves.
+
+    A row loses slack by the move of its own centre, and by the longest of any other.
+    """
+    job.centres, job.means, moves, drifts = job.means, job.centres, job.moves, job.drifts
     longest = second = shift = 0.0
     for cluster in range(size(moves)):
         longest, second = max(longest, moves[cluster]), max(second, min(longest, moves[cluster]))

@@ -35,7 +35,8 @@ class Partition(Passes):
         job.line = rounded_up(n_columns + 1, WIDTH) * (1 + rows.has_gaps)
         shape = self.n_parts if rows.is_dense else 1, n_clusters
         self._tallies = job.tallies = aligned(shape[0] * n_clusters * job.line, np.float64).reshape(*shape, -1)
-        job.wear, job.means = np.zeros((*shape, 2)), np.empty(centres.shape)
+        self._means = job.means = np.empty(centres.shape)
+        job.wear = np.zeros((*shape, 2))
         job.masses, job.moves, job.drifts = np.empty(n_clusters), np.empty(n_clusters), np.zeros(n_clusters)
         self.masses, self._is_placed = job.masses, False
         self._set_adding(True)
@@ -75,9 +76,8 @@ class Partition(Passes):
             self._average()
         if job.has_empty and priors is None:
             self._refill()
-        job.means, means = self.centres, job.means
-        self.aim(means)
-        return entry(assigning.set_drifts)(job.moves, job.drifts)
+        self.centres, self._means, self._is_laid_out = self._means, self.centres, False
+        return entry(assigning.adopt_means)(job)
 
     def turn_to(self, rows: Rows) -> None:
         """Keep only the centres, and go on with other rows of the same kind and shape."""
@@ -125,7 +125,7 @@ class Partition(Passes):
         job, labels, centres = self.job, self.labels, self.centres
         squares, members = self.squares(), np.zeros(len(centres), np.int64)
         members[labels] = np.arange(len(labels))
-        samples = self.rows.as_centres(members, fillers=job.means)
+        samples = self.rows.as_centres(members, fillers=self._means)
         self.aim(samples)
         is_varied = np.bincount(labels, self.squares(), len(centres)) > 0
         self.aim(centres)
@@ -136,7 +136,7 @@ class Partition(Passes):
         labels[farthest], job.slack[farthest] = empty[: len(farthest)], 0
         self.recount()
         self._average()
-        job.means[is_constant] = samples[is_constant]
+        self._means[is_constant] = samples[is_constant]
         job.moves[is_constant] = np.square(samples[is_constant] - centres[is_constant]).sum(axis=1)
 
 

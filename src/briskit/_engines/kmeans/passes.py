@@ -84,12 +84,12 @@ class Passes:
     def aim(self, centres: np.ndarray) -> None:
         """At float64 centres in C order, no more than there were at first."""
         self.centres = self.job.centres = centres
-        self.job.n_centres, self._is_laid_out = len(centres), self._lay_out is None
+        self.job.n_centres, self._is_laid_out = len(centres), False
 
     def run(self, task: Any) -> None:
         """`task` on each part, in calls short enough for Ctrl-C."""
         job = self.job
-        if not self._is_laid_out:
+        if self._lay_out and not self._is_laid_out:
             self.share(self._lay_out, -(-len(self.centres) // (screen.GROUP if self.rows.is_dense else WIDTH)))
             self._is_laid_out = True
         for first in range(0, self._n_blocks, self._blocks_of_call):
@@ -124,7 +124,7 @@ class Passes:
             return {"measure": sparse.measure}
         routines = {"measure": dense.MEASURES[self.form]}
         is_worth_it = (
-            n_centres > 1 and len(rows) * n_passes * n_centres * n_columns > _WORK_OF_HAND and len(rows) > 4 * PANEL
+            n_centres > 3 and len(rows) > 4 * PANEL and rows.matrix.size * n_centres * n_passes > _WORK_OF_HAND
         )
         if seek_nearest and is_worth_it and not rows.has_gaps and n_columns <= screen.MOST_COLUMNS:
             self._lay_out, routines["screen"] = screen.lay_out, screen.SCREENS[self.form]

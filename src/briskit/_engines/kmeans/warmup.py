@@ -9,7 +9,7 @@ from briskit._engines.kmeans.state import Hand
 from briskit._runtime.crew import helping, lead, new_crew
 from briskit._runtime.structs import entry
 
-_KERNELS = passes._run, passes._task_of, assigning.set_drifts, seeding._draw, sparse.add
+_KERNELS = passes._run, passes._task_of, assigning.adopt_means, seeding._draw, sparse.add
 _ROUTINES = (
     *(*dense.MEASURES.values(), *dense.ADDS.values(), *dense.OWN_SQUARES.values(), *screen.SCREENS.values()),
     *(screen.lay_out, sparse.lay_out, sparse.measure, sparse.own_squares, seeding._try_candidates, lead),
