@@ -198,7 +198,7 @@ def test_ctrl_c_reaches_members_on_other_threads():
 def test_ctrl_c_ends_a_long_fit(model):
     X, y = table(n_classes=2, rows=100_000)
     sklearn.clone(model).set_params(n_estimators=2).fit(X[:3000], y[:3000])
-    assert_ctrl_c_ends(lambda: model.fit(X, y), after=0.3)
+    assert_ctrl_c_ends(lambda: model.fit(X, y), after=0.15)
 
 
 def test_the_manual_runs(monkeypatch):

@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 import sklearn.model_selection
 
+import briskit
 from briskit._members import tree_trainer
-from briskit._members.tree_jury import TreeJury
+from briskit._members.tree_jury import EncodingJury, TreeJury
 from briskit.ensemble import AdaBoostClassifier, AdaBoostRegressor, BaggingClassifier, BaggingRegressor
 from briskit.model_selection import GridSearchCV
 from briskit.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
-from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from briskit.tree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from tests._members.twins import PlainClassifier, PlainRegressor, table
+from tests.contracts.subjects import answers, assert_same
 
 SETTINGS = [
     {"criterion": "entropy"},
@@ -107,6 +109,30 @@ def test_the_table_is_prepared_once(name, monkeypatch):
         monkeypatch.setattr(type(member), method, refuse)
     ENSEMBLES[name](member).fit(X, y).predict(X)
     assert calls == [1]
+
+
+class PlainC45(C45Classifier):
+    pass
+
+
+@pytest.mark.parametrize("name", [name for name in ENSEMBLES if "classes" in name])
+@pytest.mark.parametrize("setting", [{}, {"class_weight": "balanced", "max_depth": 3}], ids=str)
+def test_c45_trees_on_a_table_that_is_read_once_are_the_same(name, setting):
+    (X, y), (queries, _) = table("frame"), table("frame", seed=1)
+    weights = {"sample_weight": np.arange(len(y)) % 3} if setting else {}
+    fast, general = (ENSEMBLES[name](kind(**setting)).fit(X, y, **weights) for kind in (C45Classifier, PlainC45))
+    assert isinstance(fast._jury(), EncodingJury)
+    assert all(member._schema is fast._schema for member in fast.estimators_) or "patches" in name
+    assert_same(answers(fast, queries), answers(general, queries))
+
+
+@pytest.mark.parametrize("kind", [AdaBoostClassifier, AdaBoostRegressor])
+def test_threads_that_share_a_round_change_nothing(kind):
+    X, y = table(n_classes=2 * (kind is AdaBoostClassifier), rows=40_000)
+    X = np.hstack([X, X[::-1]])
+    with briskit.threads(1):
+        expected = answers(kind(**SOME).fit(X, y), X)
+    assert_same(answers(kind(**SOME).fit(X, y), X), expected)
 
 
 def test_predictions_follow_members_that_are_sliced_pruned_or_reweighed():

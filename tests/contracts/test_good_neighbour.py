@@ -9,6 +9,7 @@ import pytest
 
 from tests.contracts.interrupting import assert_ctrl_c_ends, posix_only
 from tests.contracts.subjects import (
+    COMPOSITES,
     ESTIMATORS,
     NUMERIC,
     TREES,
@@ -23,7 +24,7 @@ from tests.contracts.subjects import (
 
 
 def table_for(cls):
-    return numbers(cls, 300 if cls in WORKFLOWS else 3000 if cls in NUMERIC else 20_000)
+    return numbers(cls, 300 if cls in WORKFLOWS else 3000 if cls in NUMERIC + COMPOSITES else 20_000)
 
 
 def fit_and_answer(cls):

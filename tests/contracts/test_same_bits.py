@@ -11,6 +11,7 @@ import polars as pl
 
 import briskit
 from tests.contracts.subjects import (
+    COMPOSITES,
     ESTIMATORS,
     NUMERIC,
     WORKFLOWS,
@@ -26,7 +27,9 @@ from tests.contracts.subjects import (
 
 @each(ESTIMATORS)
 def test_the_number_of_threads_changes_nothing(cls):
-    rows = 1500 if cls in WORKFLOWS else 4000 if cls in NUMERIC else 40_000  # small inputs stay on one thread
+    rows = (
+        1500 if cls in WORKFLOWS else 4000 if cls in NUMERIC + COMPOSITES else 40_000
+    )  # small inputs stay on one thread
     X, y = numbers(cls, rows)
     if cls not in NUMERIC:
         X[::11, 1] = np.nan

@@ -12,7 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import briskit
-from briskit import ensemble
+from briskit import ensemble, naive_bayes
 from briskit.tree import DecisionTreeClassifier
 from tests._members.twins import table
 from tests.contracts.subjects import answers
@@ -76,6 +76,14 @@ def test_members_that_were_fitted_beforehand_are_taken_as_they_are():
     for voting in ("hard", "soft"):
         vote = ensemble.VotingClassifier([("bayes", FrozenEstimator(fitted[0][1]))], voting=voting).fit(X, y + 5)
         np.testing.assert_array_equal(vote.predict(X), fitted[0][1].predict(X))
+
+
+def test_a_member_that_was_fitted_on_the_columns_in_another_order_still_finds_them():
+    X, y = table()
+    frame = pl.DataFrame(X)
+    member = naive_bayes.GaussianNB().fit(frame[:, ::-1], y)
+    stack = ensemble.StackingClassifier([("bayes", member)], cv="prefit").fit(frame, y)
+    np.testing.assert_array_equal(stack.transform(frame), member.predict_proba(frame))
 
 
 class Memory(ClassifierMixin, BaseEstimator):

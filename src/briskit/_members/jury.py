@@ -15,7 +15,7 @@ from briskit._members.lessons import columns_of
 from briskit._members.reading import Reading
 from briskit._members.template import is_ours, is_simple
 from briskit._runtime import capped, count_threads, run_tasks
-from briskit._table import count_rows, take_rows
+from briskit._table import Schema, count_rows, take_rows
 from briskit._table.quantities import read_matrix, refuse_non_finite
 from briskit.linear_model._base import LinearClassifier
 
@@ -33,7 +33,7 @@ class Jury:
         self.members, self.columns, self.reading = list(members), None if columns is None else list(columns), reading
 
     def stands_for(self, members: Sequence[Any], columns: Positions) -> bool:
-        return _are_same(self.members, members) and (columns is None or _are_same(self.columns or (), columns))
+        return are_same(self.members, members) and (columns is None or are_same(self.columns or (), columns))
 
     def table(self, X: Any) -> Any:
         return self.reading.table(X, is_strict=self.columns is not None, likes_arrays=self._likes_arrays)
@@ -44,7 +44,7 @@ class Jury:
 
         def ask(index: int) -> Any:
             with capped(n_jobs):
-                return answer(self.members[index], columns_of(table, self.columns[index] if self.columns else None))
+                return answer(self._juror(index), columns_of(table, self.columns[index] if self.columns else None))
 
         if not n_jobs or self._are_ours or count_rows(table) < _ROWS_WORTH_THREADS:
             return map(ask, range(count))
@@ -64,11 +64,11 @@ class Jury:
         """`mean` as (rows, channels), each row over only the members that did not see it; NaN if all did."""
         table, counts = self.table(X), np.zeros((count_rows(X), 1))
         totals = np.zeros((len(counts), max(1, n_classes)))
-        for index, member in enumerate(self.members):
+        for index in range(len(self.members)):
             if len(rows := unseen_rows(index)):
                 part = columns_of(take_rows(table, rows), self.columns[index] if self.columns else None)
                 with capped(n_jobs):
-                    answers = class_columns(member, part, n_classes, method).reshape(len(rows), -1)
+                    answers = class_columns(self._juror(index), part, n_classes, method).reshape(len(rows), -1)
                 totals = totals if counts.any() else np.zeros((len(counts), answers.shape[1]))
                 totals[rows] += answers
                 counts[rows] += 1
@@ -89,6 +89,10 @@ class Jury:
             with capped(n_jobs):
                 return self._linear_scores(X, finish)
         return finish(np.stack(list(self.each(X, partial(score, method=method), n_jobs)), axis=1, dtype=np.float64))
+
+    def _juror(self, index: int) -> Any:
+        """The member, as it answers for what `table` gives."""
+        return self.members[index]
 
     def _linear_scores(self, X: Any, finish: Finish) -> np.ndarray:
         """One product for all. The coefficients are gathered afresh, since a user may edit them."""
@@ -124,9 +128,18 @@ class Jury:
 
     @cached_property
     def _likes_arrays(self) -> bool:
-        """Whether a frame of plain numbers may be read once for all."""
-        schemas = [vars(member).get("_schema") if is_simple(member) else None for member in self.members]
-        return all(schema is not None and schema._all_numbers for schema in schemas)
+        """Whether a frame of plain numbers may be read once for all: each member takes its columns in that order."""
+
+        def agrees(index: int, whole: Schema) -> bool:
+            own = vars(self.members[index]).get("_schema")
+            if own is None or not own._all_numbers:
+                return False
+            return own.n_columns == len(self.columns[index]) if self.columns else own._names == whole._names
+
+        schema = self.reading.schema
+        if schema is None or schema.names is None or not self.are_simple:
+            return False
+        return all(agrees(index, schema) for index in range(len(self.members)))
 
     @cached_property
     def _are_linear(self) -> bool:
@@ -165,5 +178,5 @@ def _in_waves(ask: Callable[[int], Any], count: int, n_threads: int) -> Iterator
         yield from run_tasks(partial(ask_as_configured, first), min(step, count - first), n_threads)
 
 
-def _are_same(some: Sequence[Any], others: Sequence[Any]) -> bool:
+def are_same(some: Sequence[Any], others: Sequence[Any]) -> bool:
     return len(some) == len(others) and all(map(is_, some, others))

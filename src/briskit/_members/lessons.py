@@ -18,10 +18,13 @@ class Lesson(NamedTuple):
     weights: np.ndarray | None = None  # for all rows
     y: np.ndarray | None = None  # for `rows`
 
+    def listed_rows(self) -> np.ndarray | None:
+        return self.rows if self.draws is None else np.arange(len(self.draws)).repeat(self.draws)
+
 
 def teach(member: Any, lesson: Lesson, X: Any, y: Any, params: Mapping[str, Any], method: str = "fit") -> Any:
     """Return the member, fitted."""
-    rows = lesson.rows if lesson.draws is None else np.arange(len(lesson.draws)).repeat(lesson.draws)
+    rows = lesson.listed_rows()
     if lesson.weights is not None:
         params = {**params, "sample_weight": lesson.weights}
     if rows is not None:

@@ -1,7 +1,7 @@
 """Fitting copies of one estimator on parts of one table."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import get_ident
 from typing import Any
@@ -14,6 +14,8 @@ from briskit._members.running import Job, run_jobs
 from briskit._members.template import Template
 from briskit._reuse import Memo, reusing
 from briskit._sharing import sharing_of
+from briskit._table import Schema
+from briskit._table.subsets import told_apart
 
 
 @dataclass
@@ -64,3 +66,12 @@ class Trainer:
 
     def _shown(self, y: np.ndarray | None) -> np.ndarray | None:
         return y if y is None or self.course.labels is None else self.course.labels[y]
+
+
+def narrowed(schema: Schema, positions: np.ndarray) -> Schema:
+    """That of a member which sees only some columns."""
+    if schema._listed is None:
+        return Schema(len(positions))
+    columns = [schema.columns[position] for position in positions.tolist()]
+    pairs = zip(columns, told_apart([column.name for column in columns]), strict=True)
+    return Schema([each if each.name == name else replace(each, name=name) for each, name in pairs], schema.match)

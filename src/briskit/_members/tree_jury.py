@@ -1,8 +1,8 @@
-"""Members that are our own CART trees: the table is read once, and the tree engine answers for all in one pass."""
+"""Members that are our own trees: the table is read once and, for CART, the engine answers for all in one pass."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,15 @@ import numpy as np
 from briskit._engines.ensembles.joining import by_channel, node_values, on_all_columns, side_by_side, voting
 from briskit._engines.trees import out_of_bag
 from briskit._engines.trees.prediction import Predictor
-from briskit._members.jury import Finish, Jury, Positions, have_one_schema
+from briskit._members.jury import Finish, Jury, Positions, are_same, have_one_schema
+from briskit._members.multiway_trainer import MULTIWAYS
 from briskit._members.reading import Reading
+from briskit._members.template import altered, is_ours
 from briskit._members.tree_trainer import CARTS
 from briskit._runtime import count_threads
 from briskit._table import Matrix, Schema
+from briskit._table.tables import dense_table
+from briskit.tree._base import TreeModel
 
 _SCORES_WORTH_THREADS = 100_000
 _TREES_OF_A_STAGE = 64
@@ -22,17 +26,20 @@ _TREES_OF_A_STAGE = 64
 
 def jury_of(members: Sequence[Any], columns: Positions, reading: Reading) -> Jury:
     """The fastest that gives the same answers."""
-    if all(type(member) in CARTS and "tree_" in vars(member) for member in members):
-        shapes = {(member.n_outputs_, member.tree_._n_classes) for member in members}
-        if columns is None:
-            schema = members[0]._schema if have_one_schema(members) else None
-        else:
-            schema = reading.schema
-            if schema is None or not all(map(_reads_alike, members, columns, [schema] * len(members))):
-                schema = None
-        if schema is not None and len(shapes) == 1:
-            return TreeJury(members, columns, reading, schema)
-    return Jury(members, columns, reading)
+    if not all(
+        isinstance(each, (TreeModel, *MULTIWAYS)) and is_ours(each) and "_schema" in vars(each) for each in members
+    ):
+        return Jury(members, columns, reading)
+    if columns is None:
+        schema = members[0]._schema if have_one_schema(members) else None
+    else:
+        schema = reading.schema
+        schema = schema if schema and all(map(partial(_reads_alike, schema=schema), members, columns)) else None
+    if schema is None:
+        return Jury(members, columns, reading)
+    are_carts = all(type(member) in CARTS for member in members)
+    are_alike = are_carts and len({(member.n_outputs_, member.tree_._n_classes) for member in members}) == 1
+    return (TreeJury if are_alike else EncodingJury)(members, columns, reading, schema)
 
 
 def _reads_alike(member: Any, positions: np.ndarray, schema: Schema) -> bool:
@@ -43,10 +50,32 @@ def _reads_alike(member: Any, positions: np.ndarray, schema: Schema) -> bool:
     return all(column is other or replace(column, name=other.name) == other for column, other in pairs)
 
 
-class TreeJury(Jury):
+class EncodingJury(Jury):
+    """For trees and forests of any kind that all read a table by the same `schema`."""
+
     def __init__(self, members: Sequence[Any], columns: Positions, reading: Reading, schema: Schema) -> None:
         super().__init__(members, columns, reading)
-        self._schema, self._structures = schema, [member.tree_ for member in members]
+        self._schema, self._schemas = schema, [member._schema for member in members]
+        self._takes_sparse = not any(isinstance(member, MULTIWAYS) for member in members)
+
+    def stands_for(self, members: Sequence[Any], columns: Positions) -> bool:
+        """A member may have been fitted again."""
+        return super().stands_for(members, columns) and are_same([each._schema for each in members], self._schemas)
+
+    def table(self, X: Any) -> Matrix:
+        owner = self.reading.owner
+        return self._schema.encode(X if self._takes_sparse or type(X) is np.ndarray else dense_table(X, owner), owner)
+
+    def _juror(self, index: int) -> Any:
+        return altered(self.members[index], _encode=lambda matrix: matrix)
+
+
+class TreeJury(EncodingJury):
+    """For CART trees with the same classes."""
+
+    def __init__(self, members: Sequence[Any], columns: Positions, reading: Reading, schema: Schema) -> None:
+        super().__init__(members, columns, reading, schema)
+        self._structures = [member.tree_ for member in members]
         self._n_classes = sum(members[0].tree_._n_classes)
         self._trees = [structure._tree for structure in self._structures]
         if columns is not None:
@@ -55,12 +84,12 @@ class TreeJury(Jury):
 
     def stands_for(self, members: Sequence[Any], columns: Positions) -> bool:
         """A member may have been pruned since, or fitted again."""
-        return super().stands_for(members, columns) and [member.tree_ for member in members] == self._structures
+        return Jury.stands_for(self, members, columns) and [member.tree_ for member in members] == self._structures
 
     def mean(self, X: Any, method: str, n_classes: int, n_jobs: int | None, **params: Any) -> np.ndarray:
         if not self._adds_leaves(method, n_classes) or params:
             return super().mean(X, method, n_classes, n_jobs, **params)
-        totals = self._adder.sums(self._matrix(X), np.zeros(self._trees[0].n_channels), n_jobs)
+        totals = self._adder.sums(self.table(X), np.zeros(self._trees[0].n_channels), n_jobs)
         totals /= len(self._trees)
         return totals if n_classes or totals.shape[1] > 1 else totals[:, 0]
 
@@ -69,10 +98,10 @@ class TreeJury(Jury):
     ) -> np.ndarray:
         if not self._adds_leaves(method, n_classes):
             return super().mean_of_unseen(X, method, n_classes, unseen_rows, n_jobs)
-        return out_of_bag.mean_values(self._trees, self._matrix(X), unseen_rows, count_threads(n_jobs))
+        return out_of_bag.mean_values(self._trees, self.table(X), unseen_rows, count_threads(n_jobs))
 
     def choices(self, X: Any, labels: np.ndarray) -> Iterator[np.ndarray]:
-        matrix = self._matrix(X)
+        matrix = self.table(X)
         for first in range(0, len(self._trees), _TREES_OF_A_STAGE):
             trees = self._trees[first : first + _TREES_OF_A_STAGE]
             for member, tree, leaves in zip(
@@ -88,20 +117,17 @@ class TreeJury(Jury):
                 for member, tree, weight in zip(self.members, self._trees, weights.tolist(), strict=False)
             ]
             self._ballot = ballot = key, Predictor(by_channel(trees))
-        return ballot[1].sums(self._matrix(X), np.zeros(len(labels)), None)
+        return ballot[1].sums(self.table(X), np.zeros(len(labels)), None)
 
     def scores(self, X: Any, method: str, n_jobs: int | None, finish: Finish = np.asarray) -> np.ndarray:
         if not self._adds_leaves(method, 2 * (method == "predict_proba")) or self.members[0].n_outputs_ > 1:
             return super().scores(X, method, n_jobs, finish)
-        matrix, start, predictor = self._matrix(X), np.zeros(len(self._trees)), self._side_by_side
+        matrix, start, predictor = self.table(X), np.zeros(len(self._trees)), self._side_by_side
         n_threads = count_threads(n_jobs) if matrix.shape[0] * len(start) > _SCORES_WORTH_THREADS else 1
         return self._by_blocks(matrix, lambda block: finish(predictor.sums(block, start, 1)), n_threads)
 
     def _adds_leaves(self, method: str, n_classes: int) -> bool:
         return n_classes == self._n_classes and method == ("predict_proba" if n_classes else "predict")
-
-    def _matrix(self, X: Any) -> Matrix:
-        return self._schema.encode(X, self.reading.owner)
 
     @cached_property
     def _adder(self) -> Predictor:

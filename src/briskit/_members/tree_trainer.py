@@ -1,7 +1,6 @@
 """Growing members that are our own CART trees, on a table that is read and ranked once."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -20,12 +19,12 @@ from briskit._engines.trees.routes import has_gaps
 from briskit._engines.trees.tree import Tree
 from briskit._engines.trees.workspace import plan
 from briskit._members.lessons import Lesson
+from briskit._members.multiway_trainer import MULTIWAYS, MultiwayTrainer
 from briskit._members.running import LABEL
 from briskit._members.template import altered
-from briskit._members.trainer import Course, Trainer
+from briskit._members.trainer import Course, Trainer, narrowed
 from briskit._runtime import count_threads, run_tasks
-from briskit._table import Schema, class_weights_by_row, count_rows, take_columns
-from briskit._table.subsets import told_apart
+from briskit._table import class_weights_by_row, count_rows, take_columns
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
 from briskit.tree._cart import MOST_SEEDS
 from briskit.tree._examples import Examples, read_examples, read_labels
@@ -39,14 +38,17 @@ _ROWS_OF_A_WALK = 25_000
 
 
 def trainer_for(course: Course, *, repeats_rows: bool = False) -> Trainer:
-    """The fastest that gives the same members. Say if lessons have `draws`, which the faster one takes as weights."""
+    """The fastest that gives the same members. Say if lessons have `draws`, which CART trees can take as weights."""
     tree = course.template.estimator
-    if type(tree) not in CARTS or tree.monotonic_cst is not None or course.params.keys() - {"sample_weight"}:
+    if type(tree) not in (*CARTS, *MULTIWAYS) or course.params.keys() - {"sample_weight"}:
         return Trainer(course)
     tree._check_parameters()
-    counts_rows = (tree.min_samples_split, tree.min_samples_leaf) != (2, 1)
-    is_other_task = is_classifier(tree) != (course.labels is not None)
-    return Trainer(course) if is_other_task or (repeats_rows and counts_rows) else TreeTrainer(course)
+    if is_classifier(tree) != (course.labels is not None):
+        return Trainer(course)
+    if type(tree) in MULTIWAYS:
+        return MultiwayTrainer(course) if tree.categorical_features is None else Trainer(course)
+    counts_repeats = repeats_rows and (tree.min_samples_split, tree.min_samples_leaf) != (2, 1)
+    return Trainer(course) if counts_repeats or tree.monotonic_cst is not None else TreeTrainer(course)
 
 
 class TreeTrainer(Trainer):
@@ -96,7 +98,7 @@ class TreeTrainer(Trainer):
         recipe, job = self._plan.recipe, self._plan
         if lesson.columns is not None:
             X = take_columns(examples.X, lesson.columns)
-            examples = examples._replace(schema=_narrowed(examples.schema, lesson.columns), X=X)
+            examples = examples._replace(schema=narrowed(examples.schema, lesson.columns), X=X)
             recipe, unfitted = self._recipe(examples), self._described(examples)
             if isinstance(X, np.ndarray) and recipe.uses_ranks:
                 job = job._replace(columns=some_columns(job.columns, X, lesson.columns))
@@ -176,11 +178,3 @@ class TreeTrainer(Trainer):
 
         run_tasks(walk, -(-len(X) // _ROWS_OF_A_WALK), self._n_threads)
         return leaves[:, 0]
-
-
-def _narrowed(schema: Schema, positions: np.ndarray) -> Schema:
-    if schema._listed is None:
-        return Schema(len(positions))
-    columns = [schema.columns[position] for position in positions.tolist()]
-    pairs = zip(columns, told_apart([column.name for column in columns]), strict=True)
-    return Schema([each if each.name == name else replace(each, name=name) for each, name in pairs], schema.match)

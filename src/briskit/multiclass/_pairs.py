@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from briskit._engines.svm.votes import class_scores
 from briskit._errors import InputError
 from briskit._members.composite import members_have
+from briskit._members.tree_jury import TreeJury
 from briskit._table import count_rows
 from briskit._table_estimator import require
 from briskit.multiclass._base import Problem, Reduction
@@ -83,7 +84,8 @@ class OneVsOneClassifier(Reduction):
 
     def _tally(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         jury, threshold, n_classes = self._jury(), self._threshold(), self.n_classes_
-        if jury.are_simple or is_regressor(self.estimator):  # they predict by their scores; a tie is for the first
+        follow_scores = isinstance(jury, TreeJury) or (jury.are_simple and not threshold)
+        if follow_scores or is_regressor(self.estimator):  # so nobody needs to predict; a tie is for the first
             return self._scores(X, lambda scores: finish(class_scores(threshold - scores + _TINY, n_classes)))
         margins, is_first = threshold - self._scores(X), self._scores(X, method="predict") == 0
         return finish(class_scores(np.where(is_first, np.maximum(margins, _TINY), np.minimum(margins, 0)), n_classes))

@@ -52,13 +52,16 @@ class MultiwayClassifier(ClassifierMixin, Learner):
         self._start_fit()
         examples = read_categories(self._name, X, y, sample_weight, self.class_weight, self.categorical_features)
         self._only_output(y, examples.targets.y, len(examples.X))
+        return self._grow(examples, _count_declared(y))
+
+    def _grow(self, examples: Examples, n_declared_classes: int = 0) -> Self:
         training, schema = nominal_training(examples), examples.schema
         stops = self.min_impurity_split > 0 or self.max_p_value < 1
         method = replace(
             self._method(),
             max_depth=self.max_depth,
             stopping=Stopping(float(self.min_impurity_split), float(self.max_p_value)) if stops else None,
-            n_classes=max(int(np.count_nonzero(np.bincount(training.targets.y[:, 0]))), _count_declared(y)),
+            n_classes=max(int(np.count_nonzero(np.bincount(training.targets.y[:, 0]))), n_declared_classes),
         )
         tree = grow_multiway(training, method, count_threads())
         is_of_truth = tree.is_inner & (training.n_levels != schema.n_levels)[tree.columns]
