@@ -19,20 +19,26 @@ Job = Callable[[], Any]
 LABEL = "Fitting members"
 _SECONDS_WORTH_THREADS = 0.002  # a shorter fit is mostly Python, which threads would only take turns at
 _BUSY = 0.85
+_MOST_JOBS_IN_A_BATCH = 16
 
 
-def run_jobs(job_of: Callable[[int], Job], n_jobs: int | None, count: int, *, are_ours: bool) -> list[Any]:
+def run_jobs(
+    job_of: Callable[[int], Job], n_jobs: int | None, count: int, *, are_ours: bool, are_even: bool = False
+) -> list[Any]:
     """The result of each job, in order. Jobs of ours should be about equally long, and others must pickle.
 
     Other libraries' fits may share a global generator, or hold the GIL. So as in scikit-learn they run one at a time,
-    unless `n_jobs` or joblib's configuration asks for workers.
+    unless `n_jobs` or joblib's configuration asks for workers. Those get jobs that `are_even` in few batches.
     """
     if are_ours:
         with capped(n_jobs):
             return _on_threads(job_of, count)
     if effective_n_jobs(n_jobs) == 1 or count < 2:
         return run_in_turn(job_of, range(count))
-    results = Parallel(n_jobs)(delayed(job_of(index))() for index in range(count))
+    share = min(-(-count // effective_n_jobs(n_jobs)), _MOST_JOBS_IN_A_BATCH)
+    results = Parallel(n_jobs, batch_size=share if are_even else "auto")(
+        delayed(job_of(index))() for index in range(count)
+    )
     report_progress(LABEL, count, count)
     return results
 

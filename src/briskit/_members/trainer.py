@@ -46,7 +46,8 @@ class Trainer:
         def job_of(index: int) -> Job:
             return type(None) if (lesson := lesson_of(index)) is None else self._job(lesson)
 
-        return run_jobs(job_of, course.n_jobs, count, are_ours=course.template.is_ours)
+        are_samples = course.y is not None  # of one problem
+        return run_jobs(job_of, course.n_jobs, count, are_ours=course.template.is_ours, are_even=are_samples)
 
     def fit_and_answer(self, lesson: Lesson) -> tuple[Any, np.ndarray]:
         """One member, and its predictions for all rows in the terms of `y`."""

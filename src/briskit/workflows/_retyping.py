@@ -5,6 +5,7 @@ them the text 3 is not the category 3, and NA is no gap. Their columns are put b
 """
 
 from collections import defaultdict
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from briskit._members.composite import Composite
 from briskit._table import Column, Kind, parse_columns
 from briskit._table.cells import Cells, PolarsCells
 from briskit._table.distinct import objects, python_values
@@ -27,7 +29,7 @@ from briskit.preprocessing._encoder import Encoder
 Unread = dict[int, str]
 
 
-def retyped(pipeline: Pipeline, batch: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+def retyped(pipeline: Pipeline | Composite, batch: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """`names` are those of the pipeline's input columns, in order."""
     needs, present = _Needs(), set(batch.columns)
     needs.follow(pipeline, {at: name for at, name in enumerate(names) if name in present})
@@ -59,6 +61,10 @@ class _Needs:
                 return self._follow_union(step, unread)
             case ColumnTransformer():
                 return self._follow_columns(step, unread)
+            case Composite():
+                columns = step._columns_of_members() or repeat(None)
+                for member, own in zip(step.estimators_, columns, strict=False):
+                    self.follow(member, unread if own is None else _taken(unread, own))
             case SimpleImputer() if step._holds_objects:
                 self._look_for(unread, dict.fromkeys(unread, (step.missing_values,)))
                 return _taken(unread, step._kept)

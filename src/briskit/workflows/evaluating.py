@@ -14,7 +14,7 @@ from briskit._table.cells import Cells
 from briskit._table.settling import settle_number
 from briskit.workflows._targets import Classes, Quantity, Target, target_cells
 from briskit.workflows.auto import AutoModel
-from briskit.workflows.files import answer_batch, in_training_case, input_names, load_predictor
+from briskit.workflows.files import answer_batch, gives_only_labels, in_training_case, input_names, load_predictor
 from briskit.workflows.metrics import Outcome, all_scores
 from briskit.workflows.source import Source
 from briskit.workflows.summary import spell_labels, task_of
@@ -55,6 +55,8 @@ def evaluate_file(model_path: Path, source: Source, *, target: str | None = None
         result["positive"] = None if positive is None else labels[positive]
         result["notes"] = _about_unknown_labels(y, labels, name)
     result["scores"], result["baseline"] = all_scores(Outcome(y, np.concatenate(answers), None, positive)), None
+    if gives_only_labels(model):
+        result["scores"] |= dict.fromkeys(("log_loss", "auc", "average_precision"))
     if isinstance(model, AutoModel):
         predictor = model._selection.predictor
         result["baseline"] = all_scores(Outcome(y, predictor.constant_answer(len(y)), None, positive))

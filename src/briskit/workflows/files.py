@@ -30,9 +30,15 @@ def load_fitted(path: Path) -> Any:
 def load_predictor(path: Path) -> Any:
     model = load_fitted(path)
     assigns_rows = is_clusterer(model) and hasattr(model, "predict")
-    if not (is_classifier(model) or is_regressor(model) or assigns_rows) or getattr(model, "n_outputs_", 1) > 1:
+    has_labels = getattr(model, "multilabel_", False) or isinstance(getattr(model, "classes_", None), list)
+    has_columns = has_labels or getattr(model, "n_outputs_", 1) > 1
+    if not (is_classifier(model) or is_regressor(model) or assigns_rows) or has_columns:
         raise InputError(f"{path} holds a {type(model).__name__} that does not predict one column. Use it from Python.")
     return model
+
+
+def gives_only_labels(model: Any) -> bool:
+    return is_classifier(model) and not hasattr(model, "predict_proba")
 
 
 def in_training_case(batch: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
@@ -51,7 +57,7 @@ def input_names(model: Any) -> list[str]:
 def as_in_training(model: Any, batch: pl.DataFrame) -> pl.DataFrame:
     """The batch with the names that the model knows and, where a pipeline's steps do not read text, its values."""
     batch = in_training_case(batch, input_names(model))
-    if not isinstance(model, Pipeline):
+    if not (isinstance(model, Pipeline) or hasattr(model, "_jury")):  # whose members may be pipelines
         return batch
     from briskit.workflows._retyping import retyped  # other models do not pay for its imports
 
@@ -59,9 +65,11 @@ def as_in_training(model: Any, batch: pl.DataFrame) -> pl.DataFrame:
 
 
 def answer_batch(model: Any, batch: pl.DataFrame, first_row: int) -> np.ndarray:
-    """A number or a cluster for each row, or a probability for each row and class."""
+    """A number or a cluster for each row, or a probability for each row and class: 1 or 0 if there are only labels."""
     try:
         batch = as_in_training(model, batch)
+        if gives_only_labels(model):
+            return (model.predict(batch)[:, None] == model.classes_).astype(np.float64)
         return np.asarray(model.predict_proba(batch) if is_classifier(model) else model.predict(batch))
     except ValueError as error:
         if first_row and isinstance(model, AutoModel):

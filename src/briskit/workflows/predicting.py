@@ -9,7 +9,7 @@ import polars as pl
 from sklearn.base import is_classifier, is_clusterer
 
 from briskit._errors import InputError
-from briskit.workflows.files import answer_batch, load_predictor
+from briskit.workflows.files import answer_batch, gives_only_labels, load_predictor
 from briskit.workflows.source import Source
 from briskit.workflows.summary import spell_labels
 
@@ -28,6 +28,10 @@ def predict_file(
         )
     if proba and not is_classifier(model):
         raise InputError(f"--proba gives the probabilities of classes, but {model_path} predicts a quantity.")
+    if proba and gives_only_labels(model):
+        raise InputError(
+            f"--proba needs probabilities, but the {type(model).__name__} in {model_path} gives only labels."
+        )
     for first_row, batch in source.batches(model, "Rows predicted"):
         kept = {name: batch[name] for name in (source.find_column(name, batch.columns, "to keep") for name in keep)}
         answers = answer_batch(model, batch, first_row)
