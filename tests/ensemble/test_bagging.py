@@ -117,3 +117,9 @@ def test_a_warm_start_ends_where_one_fit_would_and_goes_into_a_file(tmp_path):
 def test_impossible_samples_are_refused(parameters, cause):
     with pytest.raises(briskit.InputError, match=cause):
         BaggingClassifier(**parameters).fit(*table())
+
+
+@pytest.mark.parametrize("member", [None, LinearRegression(), sklearn.linear_model.Ridge()], ids=type)
+def test_verbose_counts_the_members(member, capsys):
+    BaggingRegressor(member, 3, verbose=1).fit(*table(n_classes=0))
+    assert capsys.readouterr().err.endswith("3 of 3\n")

@@ -1,7 +1,7 @@
 """Growing members that are our own CART trees, on a table that is read and ranked once."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
@@ -20,7 +20,7 @@ from briskit._engines.trees.tree import Tree
 from briskit._engines.trees.workspace import plan
 from briskit._members.lessons import Lesson
 from briskit._members.multiway_trainer import MULTIWAYS, MultiwayTrainer
-from briskit._members.running import LABEL
+from briskit._members.running import LABEL, run_in_turn
 from briskit._members.template import altered
 from briskit._members.trainer import Course, Trainer, narrowed
 from briskit._runtime import count_threads, run_tasks
@@ -82,6 +82,8 @@ class TreeTrainer(Trainer):
             return None if lesson is None else self._fit(lesson, worker, max(1, n_threads // count), is_watched=False)
 
         stop = self._plan.stop if n_cells * count > _CELLS_WORTH_WATCHING else None
+        if stop is None and min(n_threads, count) <= 1:
+            return run_in_turn(lambda index: partial(fit, index, 0), range(count))
         return run_tasks(fit, count, n_threads, stop=stop, label=LABEL)
 
     def fit_and_answer(self, lesson: Lesson) -> tuple[Any, np.ndarray]:
