@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import parallel_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from benchmarks import samples
@@ -39,7 +40,7 @@ def unbalanced(rows: int, draw: np.random.Generator, columns: int, share: float,
 
 def mammography(rows: int, draw: np.random.Generator, path: Path) -> Data:
     table = import_module("polars").read_csv(path).to_numpy(order="c")
-    table = table[np.sort(draw.permutation(len(table))[:rows])]
+    table = table[draw.permutation(len(table))[:rows]]  # the file has long runs of one class
     return table[:, :-1].copy(), table[:, -1].astype(int)
 
 
@@ -60,7 +61,12 @@ def select(library: Library, X: Any, y: Any, threads: int, name: str, by: str = 
 
 def inform(library: Library, X: Any, y: Any, threads: int, name: str) -> Calls:
     score, found = getattr(import_module(f"{library.package}.feature_selection"), name), []
-    return Calls(lambda: found.append(score(X, y, random_state=0, n_jobs=threads)), quality=lambda: found[-1].sum())
+
+    def call() -> None:
+        with parallel_config("threading"):  # idle worker processes would keep a trial's own from ending
+            found[:] = score(X, y, random_state=0, n_jobs=threads)
+
+    return Calls(call, quality=lambda: float(sum(found)))
 
 
 def impute(library: Library, X: Any, whole: Any, threads: int) -> Calls:

@@ -10,12 +10,14 @@ from briskit._engines.columns.numbers import are_finite, in_parallel
 from briskit._engines.distance.index import Index
 from briskit._engines.distance.metrics import gower, minkowski
 from briskit._engines.donors.between import Lines
+from briskit._runtime import capped
 from briskit._table import learn_schema, take_rows
 from briskit._table.quantities import learn_matrix, refuse_non_finite
 from briskit._table.schema import stated_categories
 from briskit._table.tables import Table, as_table, is_sparse
 
 _OWNER = "SMOTE"
+_ROWS_FOR_THREADS = 600  # a smaller class is searched before a second thread has woken
 
 
 def with_new_rows(
@@ -25,11 +27,11 @@ def with_new_rows(
     if is_sparse(X):
         schema, matrix = learn_matrix(X, _OWNER)
         refuse_non_finite(matrix, schema, f"{_OWNER} of a sparse matrix")
-    parts = [
-        Lines.draw(_index(take_rows(X, rows), categorical), k, count, draw).among(rows)
-        for rows, count in zip(members, counts, strict=True)
-        if count
-    ]
+    parts = []
+    for rows, count in zip(members, counts, strict=True):
+        if count:
+            with capped(1 if len(rows) < _ROWS_FOR_THREADS else None):
+                parts.append(Lines.draw(_index(take_rows(X, rows), categorical), k, count, draw).among(rows))
     lines = Lines(*map(np.concatenate, zip(*parts, strict=True)))
     if is_sparse(X):
         return lines.appended_to_sparse(X), lines.nearer
