@@ -74,7 +74,7 @@ class Group(NamedTuple):
 def fresh(estimator: Any, changes: Mapping[str, Any]) -> Any:
     """A clone with these changes. Cloning takes longer than a small fit, so ours, if unfitted, are just copied."""
     kind: Any = type(estimator)
-    if _is_ours(estimator) and vars(estimator).keys() == _parameter_names(kind) >= changes.keys():
+    if _is_ours(estimator) and _holds_only_settings(estimator, names := _parameter_names(kind)) and names >= changes.keys():
         state = {**vars(estimator), **changes}
         if not _SCALARS.issuperset(map(type, state.values())):
             state = {name: each if type(each) in _SCALARS else clone(each, safe=False) for name, each in state.items()}
@@ -83,6 +83,12 @@ def fresh(estimator: Any, changes: Mapping[str, Any]) -> Any:
         return other
     other = clone(estimator)
     return other.set_params(**clone(dict(changes), safe=False)) if changes else other
+
+
+def _holds_only_settings(estimator: Any, parameters: frozenset[str]) -> bool:
+    """Beside its parameters it may have constants, as a lasso has its `l1_ratio`."""
+    state = vars(estimator)
+    return all(name == name.strip("_") and type(state[name]) in _SCALARS for name in state.keys() - parameters)
 
 
 def _is_ours(estimator: Any) -> bool:
