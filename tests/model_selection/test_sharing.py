@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 from sklearn import clone, config_context
 from sklearn.base import is_classifier
+from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics import make_scorer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -226,14 +227,34 @@ def test_no_candidate_along_a_path_is_fitted_alone(cls, monkeypatch):
     assert not alone
 
 
-def test_one_kernel_matrix_serves_every_c(monkeypatch):
-    grid, (X, y) = {"C": [0.1, 1, 10], "gamma": [0.01, 0.1]}, table(columns=90)
-    assert_same_results(
-        *both(svm.SVC(), grid, X, y, scoring=make_scorer(lambda _, s: s.std(), response_method="decision_function"))
-    )
+@pytest.mark.parametrize(("columns", "classes"), [(90, 3), (70, 2), (7, 3)])
+def test_one_kernel_matrix_serves_every_c(monkeypatch, columns, classes):
+    X, y = table(150, columns, classes)
+    grid = {"C": [0.1, 30], "kernel": ["rbf", "poly", "linear"]}
+
+    def sum_of_all(model, X, y):
+        return model.decision_function(X).sum() + model.predict_proba(X)[:, 0].sum()
+
+    assert_same_results(*both(svm.SVC(probability=True, random_state=0), grid, X, y, scoring=sum_of_all, cv=2))
     filled = count_calls(monkeypatch, DenseGram, "fill")
-    search(svm.SVC(), grid, X, y)
+    search(svm.SVC(), {"C": [0.1, 1, 10], "gamma": [0.01, 0.1]}, X, y)
     assert len(filled) == 2 * 3
+
+
+@pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
+@pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
+def test_warm_starts_reach_the_optimum_on_unscaled_and_nearly_separable_tables(load, l1_ratio):
+    X, y = load(return_X_y=True)
+    candidates = [linear_model.LogisticRegression(C=C, l1_ratio=l1_ratio) for C in np.geomspace(1e-3, 1e3, 25)]
+
+    def objective(model):
+        penalty = np.abs(model.coef_).sum() if l1_ratio else np.square(model.coef_).sum() / 2
+        return penalty - model.C * model.predict_log_proba(X)[np.arange(len(y)), y].sum()
+
+    found = [model for _, model in sharing_of(candidates[0]).fit_together(candidates, X, y)]
+    assert len(found) == 25
+    for model in found[::3]:
+        assert objective(model) <= objective(clone(model).set_params(tol=1e-10).fit(X, y)) * (1 + 1e-6)
 
 
 class Contrary(tree.DecisionTreeClassifier):

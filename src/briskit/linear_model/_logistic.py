@@ -198,7 +198,7 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier, SparseCoefficie
         """The logarithm of `predict_proba`, which stays finite where that rounds to zero."""
         return log_probabilities(self._scores(X))
 
-    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> _Training:
+    def _read_training(self, X: Any, y: Any, sample_weight: Any, kind: type[Sums] = Sums) -> _Training:
         is_penalised = any(self._strengths())
         schema, matrix = learn_in_place(X, self._name)
         classes, codes = self._read_classes(y, matrix.shape[0])
@@ -211,9 +211,9 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier, SparseCoefficie
         table = Table(matrix, weights, threads_for(matrix, self.n_jobs), centred=self.fit_intercept and scale is None)
         table.lay_out()
         if len(classes) == 2:
-            sums = Sums(table, Loss(logistic), signs_of(codes, 1), 1, self.fit_intercept)
+            sums = kind(table, Loss(logistic), signs_of(codes, 1), 1, self.fit_intercept)
         else:
-            sums = Sums(table, Loss(softmax), codes.astype(np.float64), len(classes), self.fit_intercept)
+            sums = kind(table, Loss(softmax), codes.astype(np.float64), len(classes), self.fit_intercept)
         return _Training(schema, classes, np.bincount(codes, weights, len(classes)), sums, scale)
 
     def _objective(self, training: _Training) -> Objective:

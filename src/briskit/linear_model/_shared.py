@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import get_config
 
 from briskit._engines.descent.newton import End, minimise, rough_start
+from briskit._engines.descent.path import PathSums
 from briskit._engines.lasso.problem import Rule
 from briskit._engines.lasso.routes import Regression
 from briskit._engines.moments.by_iteration import ByIteration
@@ -115,7 +116,7 @@ def _fit_logistic(candidates: list[Any], X: Any, y: Any, sample_weight: Any = No
     )
     if first.verbose or not order or not _runs_to_the_end(first, _FEWEST_STEPS):
         return
-    training = candidates[order[0]]._read_training(X, y, sample_weight)
+    training = candidates[order[0]]._read_training(X, y, sample_weight, PathSums)
     for _, path in groupby(order, key=lambda at: candidates[at].l1_ratio or 0):
         weights = None
         for at in path:

@@ -74,7 +74,11 @@ class Group(NamedTuple):
 def fresh(estimator: Any, changes: Mapping[str, Any]) -> Any:
     """A clone with these changes. Cloning takes longer than a small fit, so ours, if unfitted, are just copied."""
     kind: Any = type(estimator)
-    if _is_ours(estimator) and _holds_only_settings(estimator, names := _parameter_names(kind)) and names >= changes.keys():
+    if (
+        _is_ours(estimator)
+        and _holds_only_settings(estimator, names := _parameter_names(kind))
+        and names >= changes.keys()
+    ):
         state = {**vars(estimator), **changes}
         if not _SCALARS.issuperset(map(type, state.values())):
             state = {name: each if type(each) in _SCALARS else clone(each, safe=False) for name, each in state.items()}

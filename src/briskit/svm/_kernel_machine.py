@@ -12,7 +12,7 @@ from briskit._engines.svm.block import ROUNDING
 from briskit._engines.svm.curves import CURVE_NAMES, Curve
 from briskit._engines.svm.grams import Given, quickest_form, symmetric
 from briskit._engines.svm.machine import Finish, Machine, normals_of, origin_of, shifted, terms_of
-from briskit._engines.svm.pairs import Problems, Solution, prepared
+from briskit._engines.svm.pairs import Problems, Solution, prepared, prepared_for_many
 from briskit._engines.svm.smo import OUT_OF_STEPS
 from briskit._engines.svm.sums import Terms
 from briskit._engines.svm.workspace import Settings
@@ -41,6 +41,7 @@ class KernelMachine(NumericLearner):
     verbose: int
     max_iter: int
 
+    _is_one_of_many = False  # a search sets it while it fits candidates that have the same kernel
     _choices: ClassVar = {
         "kernel": (one_of(*CURVE_NAMES, "precomputed"), CALLABLE),
         "degree": (whole(0, 2**31 - 1),),
@@ -121,7 +122,8 @@ class KernelMachine(NumericLearner):
         else:
             gamma = self._chosen_gamma(points, None if weights is None else weights[rows])
             self._curve = Curve(str(self.kernel), gamma, float(self.coef0), int(self.degree))
-        return prepared(self._curve, points, is_reused, self._settings().cache_bytes)
+        prepare = prepared_for_many if self._is_one_of_many else prepared
+        return prepare(self._curve, points, is_reused, self._settings().cache_bytes)
 
     def _chosen_gamma(self, points: Matrix, weights: np.ndarray | None) -> float:
         if not isinstance(self.gamma, str):

@@ -1,4 +1,4 @@
-"""What candidates share in a search: the kernel matrix, wherever a fit computes it whole, serves every C."""
+"""What candidates share in a search: one kernel matrix serves every C, if it is small or its values are costly."""
 
 from typing import Any
 
@@ -9,7 +9,10 @@ from briskit._sharing import Fits, Sharing
 def _fit_together(candidates: list[Any], X: Any, y: Any, sample_weight: Any = None) -> Fits:
     context = reusing({})  # its own, since the matrix is large and of no use to another kernel
     for at, candidate in enumerate(candidates):
-        yield at, context.run(candidate.fit, X, y, sample_weight)
+        candidate._is_one_of_many = True
+        context.run(candidate.fit, X, y, sample_weight)
+        del candidate._is_one_of_many
+        yield at, candidate
 
 
 CLASSIFYING = Sharing(("C", "class_weight", "tol"), _fit_together)

@@ -13,7 +13,7 @@ import numpy as np
 from briskit._engines.svm import smo
 from briskit._engines.svm.block import Block, intercept_of
 from briskit._engines.svm.cache import is_costly, is_worth_keeping
-from briskit._engines.svm.curves import padded
+from briskit._engines.svm.curves import Curve, padded
 from briskit._engines.svm.decomposition import Decomposition, Dual, needs_whole_cache
 from briskit._engines.svm.grams import Given, Similarity, cells_and_places, diagonal_of, gram_of, new_table
 from briskit._engines.svm.workspace import Settings, Workspace
@@ -25,6 +25,7 @@ from briskit._runtime.structs import Floats, Int64s, call, entry, size
 _MOST_ROWS_SOLVED_WHOLE = 2048
 _MOST_CELLS_SOLVED_WHOLE = 1 << 17  # computing one row at a time is quick only while the points stay in cache
 _MOST_ROWS_COMPUTED_WHOLE = 6000  # up to here, the rounds would come to need most of the values anyway
+_MOST_ROWS_SHARED = 1024
 _ROWS_FOR_THREADS = 3000
 _MOST_ROWS_FOR_ONE_THREAD = 1 << 14  # beyond that, all threads share a problem well, and see a Ctrl-C sooner
 _TASKS_FOR_EACH_THREAD = 16
@@ -59,14 +60,29 @@ def pairs_of(n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 @reusable
+def prepared_for_many(curve: Curve, points: Any, is_reused: bool, cache_bytes: int) -> tuple[Similarity, Any, Any]:
+    """`prepared` for many fits. A cheap kernel is computed whole too, while it is so small that looking a value up is
+    quicker than computing it, and that the solver takes the same steps either way.
+    """
+    n_rows = points.shape[0]
+    if is_costly(curve, points) or n_rows > _MOST_ROWS_SHARED or 8 * n_rows * padded(n_rows) > cache_bytes:
+        return prepared(curve, points, is_reused, cache_bytes)
+    return _computed_whole(curve, points), np.arange(n_rows), diagonal_of(curve, points)
+
+
+def _computed_whole(similarity: Similarity, points: Any) -> Given:
+    n_rows = points.shape[0]
+    matrix = new_table(n_rows, n_rows)
+    gram_of(similarity, points).fill(points, matrix, np.arange(n_rows))
+    return Given(matrix, matrix.nbytes)
+
+
 def prepared(similarity: Similarity, points: Any, is_reused: bool, cache_bytes: int) -> tuple[Similarity, Any, Any]:
     """With the diagonal. A costly kernel that fits in the cache is computed whole, if it is small or reused."""
     n_rows = points.shape[0]
     is_small = n_rows <= _MOST_ROWS_COMPUTED_WHOLE and is_worth_keeping(similarity, points)
     if (is_small or (is_reused and is_costly(similarity, points))) and 8 * n_rows * padded(n_rows) <= cache_bytes:
-        matrix, rows = new_table(n_rows, n_rows), np.arange(n_rows)
-        gram_of(similarity, points).fill(points, matrix, rows)
-        similarity, points = Given(matrix, matrix.nbytes), rows
+        similarity, points = _computed_whole(similarity, points), np.arange(n_rows)
     return similarity, points, diagonal_of(similarity, points)
 
 

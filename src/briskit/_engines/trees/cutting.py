@@ -16,7 +16,7 @@ from briskit._engines.trees.state import Splits, Statistics
 from briskit._engines.trees.tree import Tree, concatenated, starts_of
 from briskit._runtime.jit import kernel
 from briskit._runtime.lanes import where
-from briskit._runtime.structs import Floats, Int32s, entry, size
+from briskit._runtime.structs import Floats, Int32s, entry, size, tail
 
 UNLIMITED = 2**31 - 1
 _NO_PRICES = np.empty(0)
@@ -32,8 +32,8 @@ class DeepTrees:
     """Trees with a value in every node. It is quickest to ask for cuts in sorted order."""
 
     def __init__(self, trees: Sequence[Tree]) -> None:
-        self._trees = trees
-        self._depths, self._stops = np.empty((2, max(tree.n_nodes for tree in trees)), np.int32)
+        self._trees, self._find = trees, entry(_find_stops)
+        self._depths, self._stops = np.empty((2, 1 + max(tree.n_nodes for tree in trees)), np.int32)
         self._prices: dict[int, tuple[Cut, NDArray[np.float64]]] = {}
 
     def add_values(self, numbers: range, cut: Cut, leaves: NDArray[np.int32], totals: NDArray[np.float64]) -> None:
@@ -63,7 +63,7 @@ class DeepTrees:
         """In memory that the next call uses again."""
         tree = self._trees[number]
         prices = self._prices_of(number, cut._replace(prune_alpha=0.0)) if cut.prune_alpha else _NO_PRICES
-        entry(_find_stops)(tree.splits, tree.statistics, prices, *cut, self._depths, self._stops)
+        self._find(tree.splits, tree.statistics, prices, *cut, self._depths, self._stops)
         return self._stops
 
     def _stays_inner(self, number: int, cut: Cut) -> NDArray[np.bool_]:
@@ -95,24 +95,29 @@ def _find_stops(
     depths: Int32s,
     stops: Int32s,
 ) -> None:
-    """Parents come before their children."""
+    """Parents come before their children. A leaf writes to a spare place at the end, which saves a branch."""
     depths[0] = stops[0] = 0
-    for node in range(size(splits)):
-        if splits[node].right:
-            left, right, stop = node + 1, node + splits[node].right, stops[node]
-            stays = (stop == node) & (depths[node] < max_depth) & (statistics[node].n_rows >= min_rows_to_split)
-            if size(prices):
-                stays &= prices[node] > prune_alpha
-            stops[left], stops[right] = where(stays, left, stop), where(stays, right, stop)
-            depths[left] = depths[right] = depths[node] + 1
+    spare = size(splits)
+    for node in range(spare):
+        is_inner, stop, depth = splits[node].right > 0, stops[node], depths[node]
+        left, right = where(is_inner, node + 1, spare), where(is_inner, node + splits[node].right, spare)
+        stays = (stop == node) & (depth < max_depth) & (statistics[node].n_rows >= min_rows_to_split)
+        if size(prices):
+            stays &= prices[node] > prune_alpha
+        stops[left], stops[right] = where(stays, left, stop), where(stays, right, stop)
+        depths[left] = depths[right] = depth + 1
 
 
 @kernel
 def _add_values(
     stops: Int32s, leaves: Int32s, starts: Int32s, channels: Int32s, values: Floats, totals: Floats
 ) -> None:
+    """Whether a node has one value or two cannot be foreseen, so a second is always added, if only a zero."""
     n_channels = size(totals) // size(leaves)
     for row in range(size(leaves)):
-        node = stops[leaves[row]]
-        for at in range(starts[node], starts[node + 1]):
-            totals[row * n_channels + channels[at]] += values[at]
+        node, sums = stops[leaves[row]], tail(totals, row * n_channels)
+        first, end = starts[node], starts[node + 1]
+        sums[channels[first]] += values[first]
+        sums[channels[end - 1]] += where(end - 1 > first, values[end - 1], 0.0)
+        for at in range(first + 1, end - 1):
+            sums[channels[at]] += values[at]
