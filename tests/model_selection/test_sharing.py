@@ -2,6 +2,7 @@
 
 import random
 import tracemalloc
+import zlib
 from copy import deepcopy
 
 import numpy as np
@@ -152,6 +153,20 @@ def test_shared_models_and_their_stand_ins_equal_those_fitted_alone(cls, tmp_pat
         elif not callable(getattr(alone, "weights", None)):
             assert saved(real) == saved(alone)
     assert n_shared >= 2
+
+
+@pytest.mark.parametrize("n_levels", [5, 70])
+def test_a_forest_cut_back_keeps_its_splits_on_categories_and_gaps(n_levels, tmp_path):
+    X, y = table(400, classes=2)
+    towns = np.random.default_rng(0).integers(n_levels, size=400) // (1 + y)
+    frame = pl.DataFrame({"town": towns.astype(str), "size": np.where(X[:, 2] > 1, np.nan, X[:, 1])})
+
+    def digest(model, X, y):
+        briskit.save(model, tmp_path / "model")
+        return zlib.crc32((tmp_path / "model").read_bytes()[:-4] + model.predict_proba(X).tobytes())
+
+    grid = {"max_depth": [2, None], "n_estimators": [1, 3], "ccp_alpha": [0.0, 0.01]}
+    assert_same_results(*both(ensemble.RandomForestClassifier(random_state=0), grid, frame, y, scoring=digest, cv=2))
 
 
 def test_a_large_tree_grown_on_threads_cuts_back_to_the_shallow_ones():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,14 @@ _OUT_OF_BAG_RESULTS = (
     "oob_importances_",
     "oob_importances_std_",
 )
+
+
+class Grown(NamedTuple):
+    everything: Examples
+    examples: Examples  # those with weight
+    sampling: Sampling
+    trees: list[Tree]
+    seeds: list[int]
 
 
 @dataclass(eq=False, repr=False)
@@ -70,22 +78,33 @@ class Forest(TreeModel, _Size):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest on a table, which may hold text categories and gaps, or on a sparse matrix."""
         members = list(getattr(self, "estimators_", [])) if self.warm_start else []
+        return self._adopt_grown(members, self._grow(X, y, sample_weight, len(members), is_warm=bool(members)))
+
+    def _adopt_grown(self, members: list[SingleTree], grown: Grown) -> Self:
+        everything, examples, sampling, trees, seeds = grown
+        self._adopt(examples.schema, examples.classes, examples.targets.y.shape[1])
+        self._adopt_trees(members, trees, seeds, sampling)
+        if self.oob_score or self.oob_importances:
+            self._judge_out_of_bag(everything)
+        self._after_fit(examples)
+        return self
+
+    def _grow(self, X: Any, y: Any, sample_weight: Any, first: int, is_warm: bool = False) -> Grown:
+        """The trees from number `first` on."""
         class_weight = getattr(self, "class_weight", None)
         balances_each_tree = isinstance(class_weight, str) and class_weight == "balanced_subsample"
         if balances_each_tree:
             class_weight = None if self.bootstrap else "balanced"
-        everything = self._read(X, y, sample_weight, class_weight, self._schema if members else None)
+        everything = self._read(X, y, sample_weight, class_weight, self._schema if is_warm else None)
         warn_of_a_column_vector(y, everything.targets.y)
         examples, sampling = everything.with_weight(), self._sampling_of(everything)
-        if members:
+        if is_warm:
             self._check_warm_start(examples)
 
         def balance(counts: NDArray[np.float64]) -> NDArray[np.float64] | None:
             return class_weights_by_row("balanced", examples.classes, examples.targets.y, counts)
 
-        seeds = (
-            check_random_state(self.random_state).randint(MOST_SEEDS, size=self.n_estimators).tolist()[len(members) :]
-        )
+        seeds = check_random_state(self.random_state).randint(MOST_SEEDS, size=self.n_estimators).tolist()[first:]
         with printing_progress(self.verbose):
             trees = grow_forest(
                 examples.training(),
@@ -95,12 +114,7 @@ class Forest(TreeModel, _Size):
                 bootstrap=sampling.bootstrap(),
                 reweigh=balance if balances_each_tree else None,
             )
-        self._adopt(examples.schema, examples.classes, examples.targets.y.shape[1])
-        self._adopt_trees(members, trees, seeds, sampling)
-        if self.oob_score or self.oob_importances:
-            self._judge_out_of_bag(everything)
-        self._after_fit(examples)
-        return self
+        return Grown(everything, examples, sampling, trees, seeds)
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The number of the leaf that each row ends in, as (rows, trees)."""

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import get_config
 
 from briskit._engines.trees.cutting import UNLIMITED, Cut, DeepTrees
+from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.tree import Tree
 from briskit._sharing import Fits, Sharing, StandIn, changed, fitted_like, once_a_table
 from briskit.tree._base import as_rows
@@ -48,37 +49,49 @@ def loosest_limits(candidates: Sequence[Any]) -> dict[str, Any]:
 
 
 def stand_ins(
-    candidates: list[Any], counts: list[int], deep: Any, n_rows: int, adopt: Callable[[Any, list[Tree]], Any]
+    candidates: list[Any],
+    counts: list[int],
+    like: Any,
+    predictor: Predictor,
+    n_rows: int,
+    adopt: Callable[[Any, list[Tree]], Any],
 ) -> Fits:
-    """Each candidate is the mean of its count of the first trees of `deep`, cut back. `adopt` makes it of those."""
-    del deep._will_be_cut
-    predictor, most_bytes = deep._predictor(), get_config()["working_memory"] * 2**20
+    """Each candidate is the mean of its count of the predictor's first trees, cut back. `adopt` makes it of those.
+
+    `like` knows the columns and classes, and the trees were grown on `n_rows`.
+    """
     trees, n_channels = DeepTrees(predictor.trees), predictor.trees[0].n_channels
     cuts = [_cut_of(candidate, n_rows) for candidate in candidates]
-    encoded = once_a_table(deep._encode)
-    leaves_of = once_a_table(
-        lambda X: np.ascontiguousarray(predictor.leaves(encoded(X), getattr(deep, "n_jobs", None)).T)
-    )
+    most_rows = get_config()["working_memory"] * 2**20 / (8 * len(predictor.trees))
     sums: dict[int, tuple[Cut, int, np.ndarray]] = {}  # by table: under which cut, and over how many trees so far
+    latest: dict[Cut, list[Tree]] = {}  # the trees made for one cut
+
+    @once_a_table
+    def leaves_of(X: Any) -> np.ndarray | None:
+        """As (trees, rows), if there is room for that."""
+        encoded, n_jobs = like._encode(X), getattr(like, "n_jobs", None)
+        return np.ascontiguousarray(predictor.leaves(encoded, n_jobs).T) if encoded.shape[0] <= most_rows else None
 
     def estimator(at: int) -> Any:
-        keeps_inner_values = cuts[at].prune_alpha > 0 or deep.criterion == "absolute_error"
-        return adopt(
-            candidates[at], [trees.cut_back(number, cuts[at], keeps_inner_values) for number in range(counts[at])]
-        )
+        keeps_inner_values = cuts[at].prune_alpha > 0 or like.criterion == "absolute_error"
+        if cuts[at] not in latest:
+            latest.clear()
+        made = latest.setdefault(cuts[at], [])
+        made += [trees.cut_back(number, cuts[at], keeps_inner_values) for number in range(len(made), counts[at])]
+        return adopt(candidates[at], made[: counts[at]])
 
     def answer(at: int, method: str, X: Any) -> Any:
-        if 8 * X.shape[0] * len(predictor.trees) > most_bytes if hasattr(X, "shape") else False:
+        if method not in ("predict", "predict_proba") or (leaves := leaves_of(X)) is None:
             return getattr(estimator(at), method)(X)
-        leaves, (cut, n_added, totals) = leaves_of(X), sums.get(id(X), (None, 0, None))
+        cut, n_added, totals = sums.get(id(X), (None, 0, None))
         if totals is None or cut != cuts[at]:
             n_added, totals = 0, np.zeros((leaves.shape[1], n_channels))
         trees.add_values(range(n_added, counts[at]), cuts[at], leaves, totals)
         sums[id(X)], means = (cuts[at], counts[at], totals), totals / counts[at]
-        return deep._answers(means) if method == "predict" else {"predict_proba": deep._shares}[method](means)
+        return like._answers(means) if method == "predict" else like._shares(means)
 
     for at in sorted(range(len(candidates)), key=lambda at: (cuts[at], counts[at])):
-        yield at, StandIn(deep, partial(answer, at), partial(estimator, at))
+        yield at, StandIn(like, partial(answer, at), partial(estimator, at))
 
 
 def _cut_of(model: Any, n_rows: int) -> Cut:
@@ -90,13 +103,14 @@ def _fit_together(candidates: list[Any], X: Any, y: Any, sample_weight: Any = No
     if not can_be_cut(candidates[0], LOCAL):
         return
     deep = changed(candidates[0], **loosest_limits(candidates)).fit(X, y, sample_weight)
+    del deep._will_be_cut
 
     def adopt(candidate: Any, trees: list[Tree]) -> Any:
         fitted_like(candidate, deep)._adopt_tree(*trees)
         return candidate
 
     n_rows = int(deep.tree_._tree.statistics["n_rows"][0])
-    yield from stand_ins(candidates, [1] * len(candidates), deep, n_rows, adopt)
+    yield from stand_ins(candidates, [1] * len(candidates), deep, deep._predictor(), n_rows, adopt)
 
 
 TREES = Sharing(LIMITS, _fit_together, draws=True)

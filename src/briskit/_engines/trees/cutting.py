@@ -6,14 +6,16 @@ the tree grown within them. Each node then has a *stop*: itself, or the ancestor
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from briskit._engines.trees.pruning import pruning_path
-from briskit._engines.trees.state import Splits, Statistics
-from briskit._engines.trees.tree import Tree, concatenated, starts_of
+from briskit._engines.trees.state import Nodes, Splits, Statistics
+from briskit._engines.trees.tree import Tree, concatenated
 from briskit._runtime.jit import kernel
 from briskit._runtime.lanes import where
 from briskit._runtime.structs import Floats, Int32s, entry, size, tail
@@ -51,13 +53,16 @@ class DeepTrees:
             )
 
     def cut_back(self, number: int, cut: Cut, keeps_inner_values: bool) -> Tree:
-        tree = self._trees[number]
-        tree = tree.cut_back(self._stays_inner(number, cut))
-        if keeps_inner_values:
-            return tree
-        counts = np.diff(tree.value_starts)
-        kept, starts = ~tree.is_inner.repeat(counts), starts_of(counts * ~tree.is_inner)
-        return replace(tree, value_starts=starts, value_channels=tree.value_channels[kept], values=tree.values[kept])
+        """`Tree.cut_back` would take longer than growing a small tree."""
+        tree, stops = self._trees[number], self._find_stops(number, cut)
+        entry(_copy_reached)(tree.nodes, stops, self._depths, keeps_inner_values, self._room)
+        return Tree.copy_of(self._room, tree.n_channels, has_levels=len(tree.level_starts) > 0)
+
+    @cached_property
+    def _room(self) -> Nodes:
+        names = ("splits", "statistics", "value_starts", "value_channels", "values", "level_starts", "levels")
+        longest = {name: max((getattr(tree, name) for tree in self._trees), key=len) for name in names}
+        return Nodes(**{name: np.zeros_like(array) for name, array in longest.items()})
 
     def _find_stops(self, number: int, cut: Cut) -> NDArray[np.int32]:
         """In memory that the next call uses again."""
@@ -66,18 +71,13 @@ class DeepTrees:
         self._find(tree.splits, tree.statistics, prices, *cut, self._depths, self._stops)
         return self._stops
 
-    def _stays_inner(self, number: int, cut: Cut) -> NDArray[np.bool_]:
-        """A node does if its left child, which is next, is its own stop."""
-        tree = self._trees[number]
-        is_reached = self._find_stops(number, cut)[: tree.n_nodes] == np.arange(tree.n_nodes)
-        return tree.is_inner & np.append(is_reached[1:], False)
-
     def _prices_of(self, number: int, cut: Cut) -> NDArray[np.float64]:
         """For each node of the tree so cut, the alpha from which pruning makes it a leaf."""
         if number not in self._prices or self._prices[number][0] != cut:
             tree = self._trees[number]
             splits, prices = concatenated([tree.splits]), np.full(tree.n_nodes, np.inf)
-            splits["right"][~self._stays_inner(number, cut)] = 0
+            left_children = np.arange(1, tree.n_nodes)
+            splits["right"][:-1][self._find_stops(number, cut)[left_children] != left_children] = 0
             path = pruning_path(replace(tree, splits=splits))
             prices[path.collapsed[1:]] = path.alphas[1:]
             self._prices[number] = cut, prices
@@ -112,12 +112,45 @@ def _find_stops(
 def _add_values(
     stops: Int32s, leaves: Int32s, starts: Int32s, channels: Int32s, values: Floats, totals: Floats
 ) -> None:
-    """Whether a node has one value or two cannot be foreseen, so a second is always added, if only a zero."""
+    """Which of two classes a node holds cannot be foreseen, so both are added, if only as zeros."""
     n_channels = size(totals) // size(leaves)
     for row in range(size(leaves)):
         node, sums = stops[leaves[row]], tail(totals, row * n_channels)
-        first, end = starts[node], starts[node + 1]
-        sums[channels[first]] += values[first]
-        sums[channels[end - 1]] += where(end - 1 > first, values[end - 1], 0.0)
-        for at in range(first + 1, end - 1):
-            sums[channels[at]] += values[at]
+        first, last = starts[node], starts[node + 1] - 1
+        if n_channels == 2:
+            is_reversed, other = channels[first] == 1, where(last > first, values[last], 0.0)
+            sums[0] += where(is_reversed, other, values[first])
+            sums[1] += where(is_reversed, values[first], other)
+        else:
+            for at in range(first, last + 1):
+                sums[channels[at]] += values[at]
+
+
+@kernel
+def _copy_reached(deep: Nodes, stops: Int32s, places: Int32s, keeps_inner_values: bool, cut: Nodes) -> None:
+    """The nodes that are their own stops. One stays inner if its left child, which is next, is among them."""
+    n_nodes = n_values = n_levels = 0
+    for node in range(deep.n_nodes):
+        places[node] = n_nodes
+        n_nodes += stops[node] == node
+    cut.n_nodes = n_nodes
+    for node in range(deep.n_nodes):
+        if stops[node] != node:
+            continue
+        place, right = places[node], deep.splits[node].right
+        cut.splits[place], cut.statistics[place] = deep.splits[node], deep.statistics[node]
+        split, stays = cut.splits[place], right > 0 and stops[node + 1] == node + 1
+        if stays:
+            split.right = places[node + right] - place
+        else:
+            split.threshold, split.column, split.right = nan, 0, 0
+        if keeps_inner_values or not stays:
+            for at in range(deep.value_starts[node], deep.value_starts[node + 1]):
+                cut.value_channels[n_values], cut.values[n_values] = deep.value_channels[at], deep.values[at]
+                n_values += 1
+        cut.value_starts[place + 1] = n_values
+        if size(deep.level_starts):
+            for at in range(deep.level_starts[node], deep.level_starts[node + stays]):
+                cut.levels[n_levels] = deep.levels[at]
+                n_levels += 1
+            cut.level_starts[place + 1] = n_levels

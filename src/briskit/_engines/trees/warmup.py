@@ -39,6 +39,7 @@ def compilations() -> list[Callable[[], None]]:
 
     def cut_back() -> None:
         trees = grow_forest(Training(X, numbers, quantities), Recipe(Loss.SQUARED_ERROR, 2, will_be_cut=True), [0], 1)
+        DeepTrees(trees).cut_back(0, Cut(1, 2, 0.0), keeps_inner_values=False)
         DeepTrees(trees).add_values(range(1), Cut(1, 2, 0.0), np.ones((1, 1), np.int32), np.zeros((1, 1)))
 
     def inspect() -> None:

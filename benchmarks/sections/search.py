@@ -1,0 +1,158 @@
+"""Grid searches and cross-validation, against scikit-learn's around the fastest peer's estimator."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib.externals.loky import get_reusable_executor
+from sklearn import model_selection
+from sklearn.base import clone
+from sklearn.datasets import load_iris, make_classification, make_regression
+from sklearn.pipeline import Pipeline
+
+from benchmarks.libraries import FASTEST_IN_SEARCH, LIBRARIES, THREADS, Library
+from benchmarks.samples import Data, Sample, bundled
+from benchmarks.trial import Calls, Measure
+from benchmarks.workloads import INTELEX, LIGHTGBM, SKLEARN, XGBOOST, Section, contest
+
+N_FOLDS = 5
+N_TRIED = 2 * THREADS  # candidates in a trial, each on one fold
+TRIAL_SECONDS = 0.3  # a shorter one is repeated
+HOPELESS = 3  # times the best so far, for a single fit
+SCALER = ("preprocessing.StandardScaler", {})
+
+
+class Grid(NamedTuple):
+    """Each step is an estimator's name and its values. The learner's `fixed` parameters are the same for all."""
+
+    steps: list[tuple[str, dict[str, Any]]]
+    peers: tuple[str, ...]
+    target: float
+    fixed: dict[str, Any]
+
+    def build(self, library: Library, n_jobs: int | None) -> tuple[Any, dict[str, list[Any]]]:
+        *first, (learner, values) = self.steps
+        model = library.build(learner, self.fixed)
+        if n_jobs and "n_jobs" in model.get_params() and "Logistic" not in learner:  # where it is deprecated
+            model.set_params(n_jobs=n_jobs)
+        if library.name in (LIGHTGBM, XGBOOST):
+            values = {name.replace("max_iter", "n_estimators"): each for name, each in values.items()}
+        if not first:
+            return model, values
+        steps = [(str(at), _transformer(library, name)) for at, (name, _) in enumerate(first)]
+        grid = {f"{at}__{key}": each for at, (_, own) in enumerate(self.steps) for key, each in own.items()}
+        return Pipeline([*steps, (str(len(first)), model)]), grid
+
+
+def _transformer(library: Library, name: str) -> Any:
+    """scikit-learn-intelex has no scaler."""
+    return (LIBRARIES[SKLEARN] if library.name == INTELEX and name == SCALER[0] else library).build(name, {})
+
+
+_PEERS, _SEEDED, _ALPHAS = (INTELEX, SKLEARN), {"random_state": 0}, {"alpha": list(np.logspace(-3, 3, 50))}
+_NEAREST = {"n_neighbors": list(range(1, 31)), "weights": ["uniform", "distance"]}
+_LIMITS = {"max_depth": list(range(2, 16)), "min_samples_split": [2, 5, 10, 20]}
+_SIZES = {"n_estimators": [50, 100, 150, 200], "max_depth": [5, 10, 15, None]}
+_ROUNDS = {"max_iter": [50, 100, 150, 200, 250], "learning_rate": [0.03, 0.1, 0.3]}
+_AXES = ("decomposition.PCA", {"n_components": [5, 10, 15, 20, 25]})
+_LOGISTIC = ("linear_model.LogisticRegression", {"C": list(np.logspace(-3, 2, 10))})
+GRIDS = {
+    "knn": Grid([SCALER, ("neighbors.KNeighborsClassifier", _NEAREST)], _PEERS, 30, {}),
+    "tree": Grid([("tree.DecisionTreeClassifier", _LIMITS)], (SKLEARN,), 50, _SEEDED),
+    "forest": Grid([("ensemble.RandomForestClassifier", _SIZES)], _PEERS, 20, _SEEDED),
+    "boosting": Grid(
+        [("ensemble.HistGradientBoostingClassifier", _ROUNDS)],
+        (LIGHTGBM, XGBOOST, SKLEARN),
+        5,
+        _SEEDED | {"max_iter": 100, "early_stopping": False},
+    ),
+    "ridge": Grid([SCALER, ("linear_model.Ridge", _ALPHAS)], _PEERS, 20, {}),
+    "lasso": Grid([SCALER, ("linear_model.Lasso", _ALPHAS)], _PEERS, 20, {}),
+    "logistic": Grid([SCALER, _AXES, _LOGISTIC], _PEERS, 10, {}),
+    "svc": Grid([("svm.SVC", {"C": [0.1, 1, 10, 100, 1000], "gamma": [1e-4, 1e-3, 1e-2, 0.1]})], _PEERS, 4, {}),
+}
+
+
+def generated(rows: int, draw: np.random.Generator, classes: int) -> Data:
+    if not classes:
+        return make_regression(rows, 30, n_informative=15, noise=30, random_state=0)
+    return make_classification(rows, 30, n_informative=15, n_classes=classes, flip_y=0.03, random_state=0)
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    """The least of as many calls as fit into a trial."""
+    times = [0.0]
+    while sum(times) < TRIAL_SECONDS:
+        start = perf_counter()
+        call()
+        times.append(perf_counter() - start)
+    return min(times[1:])
+
+
+def fastest_search(grid: Grid, X: Any, y: np.ndarray) -> tuple[Any, str]:
+    """scikit-learn's search in whichever way wins a trial of a few candidates, spread over the grid, on one fold.
+
+    Serial, each fit has every core. Parallel, each worker has one, and has already imported and used the estimator.
+    """
+    rows, best, fastest_fit = np.arange(len(y)), (np.inf, None, ""), np.inf
+    fold = [(rows[len(y) // N_FOLDS :], rows[: len(y) // N_FOLDS])]
+    for library in (LIBRARIES[name] for name in grid.peers if LIBRARIES[name].is_installed):
+        for n_workers, n_jobs in (None, THREADS), (THREADS, 1):
+            model, values = grid.build(library, n_jobs)
+            candidates = model_selection.ParameterGrid(values)
+            spread = [candidates[int(at)] for at in (np.arange(N_TRIED) + 0.5) * len(candidates) / N_TRIED]
+            tried = [{name: [value] for name, value in each.items()} for each in spread]
+            trial = model_selection.GridSearchCV(model, tried, n_jobs=n_workers, refit=False, error_score="raise")
+            with library.doing_its_own_work():
+                clone(model).set_params(**spread[0]).fit(X[:200], y[:200])
+            trial.set_params(cv=2).fit(X[:200], y[:200])
+            if n_workers is None:
+                one_fit = _seconds(partial(clone(trial).set_params(cv=fold, param_grid=tried[:1]).fit, X, y))
+                if one_fit > HOPELESS * (fastest_fit := min(fastest_fit, one_fit)):
+                    break
+            n_repeats = int(np.clip(TRIAL_SECONDS / (N_TRIED * one_fit), 1, 50))  # or starting a search would decide
+            seconds = _seconds(partial(trial.set_params(cv=fold * n_repeats).fit, X, y)) / n_repeats
+            if seconds < best[0]:
+                way = f"{library.name}, {'parallel' if n_workers else 'serial'}"
+                best = seconds, model_selection.GridSearchCV(model, values, cv=N_FOLDS, n_jobs=n_workers), way
+    return best[1:]
+
+
+def search(library: Library, X: Any, y: np.ndarray, threads: int, grid: str) -> Calls:
+    if library.name == FASTEST_IN_SEARCH:
+        chosen, way = fastest_search(GRIDS[grid], X, y)
+    else:
+        ours = import_module("briskit.model_selection").GridSearchCV
+        chosen, way = ours(*GRIDS[grid].build(library, None), cv=N_FOLDS), ""
+
+    def quality() -> float:
+        get_reusable_executor().shutdown()  # or this process would wait for the workers to time out
+        return chosen.best_score_
+
+    return Calls(lambda: chosen.fit(X, y), quality=quality, way=way)
+
+
+def cross_validation(library: Library, X: Any, y: np.ndarray, threads: int, estimator: str) -> Calls:
+    score = partial(import_module(f"{library.package}.model_selection").cross_val_score, library.build(estimator, {}), X, y)
+    return Calls(score, quality=lambda: score().mean())
+
+
+def _section(name: str, grid: Grid) -> Section:
+    classes = 0 if name in ("ridge", "lasso") else 2
+    samples = [Sample(f"{size}x30-{'2class' if classes else 'regression'}", rows, generated, (classes,)) for size, rows in (("500", 500), ("20k", 20_000))]
+    label = " + ".join(step.rpartition(".")[2] for step, _ in grid.steps)
+    workloads = [contest(label, search, sample, [FASTEST_IN_SEARCH], grid=name) for sample in samples]
+    return Section(f"search-{name}", f"Grid search: {name}", Measure.FIT, workloads, None, grid.target, quality="best score")
+
+
+_PLAIN = [
+    contest(name.rpartition(".")[2], cross_validation, Sample("iris", 150, bundled, (load_iris,)), [SKLEARN], estimator=name)
+    for name in ("neighbors.KNeighborsClassifier", "linear_model.LogisticRegression", "svm.SVC", "tree.DecisionTreeClassifier")
+]
+SECTIONS = [
+    *(_section(name, grid) for name, grid in GRIDS.items()),
+    Section("search-plain", "cross_val_score", Measure.FIT, _PLAIN, SKLEARN, 5, quality="accuracy"),
+]
