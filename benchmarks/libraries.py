@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.tables import Form
 
 THREADS = cpu_count()
+FASTEST_IN_SEARCH = "fastest peer"
 
 
 class UnfairRunError(Exception):
@@ -38,6 +39,7 @@ class Library:
     most_levels: float = 255  # of a category
     thread_counts: tuple[int, ...] = (THREADS, 1)  # on short work a peer gets whichever is faster
     runs_elsewhere = False  # in a process of its own, whose memory is not seen
+    warms_up_itself = False  # while its job is being made
 
     @property
     def is_installed(self) -> bool:
@@ -215,6 +217,14 @@ class Weka(Library):
         )
 
 
+class FastestPeer(Library):
+    """scikit-learn's search around the estimator, and with the workers, that its job finds fastest."""
+
+    name = FASTEST_IN_SEARCH
+    thread_counts = (THREADS,)
+    runs_elsewhere = warms_up_itself = True
+
+
 def _task(estimator: str) -> str:
     return estimator.removeprefix("ensemble.HistGradientBoosting")
 
@@ -227,6 +237,7 @@ def _booster_settings(parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 ROUTES = {name: OneRoute(name) for name in ("briskit, kd_tree", "briskit, brute", "briskit.read_table")}
+ROUTES[FASTEST_IN_SEARCH] = FastestPeer()
 _SPECIALISTS = {"faiss-cpu": "faiss", "SciPy": "scipy", "pykdtree": "pykdtree", "skglm": "skglm", "glum": "glum"}
 _SPECIALISTS |= {"fastcluster": "fastcluster", "imbalanced-learn": "imblearn", "polars": "polars"}
 LIBRARIES = {

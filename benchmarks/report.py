@@ -120,6 +120,9 @@ def section_table(section: Section, rows: list[Row]) -> str:
         for other in beside:
             heading = section.quality if other is Measure.QUALITY else other
             line[f"{heading}, briskit / peer"] = f"{row.cell('briskit', other)} / {row.cell(row.peer, other)}"
+        for figures in row.figures.get(row.peer, []):
+            if Measure.WAY in figures:
+                line["peer's way"] = figures[Measure.WAY]
         if row.compile_seconds is not None:
             line["compile"] = _duration(row.compile_seconds)
         lines.append(line)

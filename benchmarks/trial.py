@@ -52,6 +52,7 @@ class Measure(StrEnum):
     TWO_PROCESSES = "two processes"
     START = "start"
     QUALITY = "quality"
+    WAY = "way"  # words, not a figure
 
 
 class OwnClock(float):
@@ -65,6 +66,7 @@ class Calls(NamedTuple):
     batch: Call | None = None
     one_row: Call | None = None
     quality: Callable[[], float] | None = None  # not timed; it raises UnfairRunError if our answer is wrong
+    way: str = ""  # of several that the job has chosen from
 
 
 # From a library, a sample's X and y, the threads to use and the workload's parameters. Making the calls is not timed.
@@ -193,9 +195,10 @@ def _run_job(trial: Trial, wanted: set[Measure], scale: float) -> tuple[dict[Mea
         return calls, {measure: call for measure, call in by_measure.items() if measure in {Measure.FIT, *wanted}}
 
     with install_recorder("numba:compile") as compilations:
-        with library.doing_its_own_work():
-            for call in calls_on(slice(WARM_UP_ROWS * 5), THREADS)[1].values():
-                call()
+        if not library.warms_up_itself:
+            with library.doing_its_own_work():
+                for call in calls_on(slice(WARM_UP_ROWS * 5), THREADS)[1].values():
+                    call()
         calls, timed = calls_on(slice(None), THREADS)
         for measure, call in timed.items():
             with library.doing_its_own_work(), _peak_memory(figures) if measure is Measure.FIT else nullcontext():
@@ -203,6 +206,8 @@ def _run_job(trial: Trial, wanted: set[Measure], scale: float) -> tuple[dict[Mea
             figures[measure] = _median_seconds(call, REPEAT_SECONDS * scale, first) if measure in wanted else first
         if library.runs_elsewhere:
             figures.pop(Measure.MEMORY, None)
+        if calls.way:
+            figures[Measure.WAY] = calls.way
         if calls.quality:
             figures[Measure.QUALITY] = calls.quality()
         short = [measure for measure in timed if measure in wanted and figures[measure] < SHORT_WORK_SECONDS]

@@ -14,6 +14,7 @@ from benchmarks.sections import (
     neighbors,
     preparing,
     selecting,
+    search,
     svm,
     trees,
 )
@@ -31,6 +32,7 @@ SECTIONS = [
     *bayes.SECTIONS,
     *descent.SECTIONS,
     *kmeans.SECTIONS,
+    *search.SECTIONS,
     *density.SECTIONS,
     *selecting.SECTIONS,
     *analysis.SECTIONS,

@@ -136,21 +136,35 @@ def search(library: Library, X: Any, y: np.ndarray, threads: int, grid: str) -> 
 
 
 def cross_validation(library: Library, X: Any, y: np.ndarray, threads: int, estimator: str) -> Calls:
-    score = partial(import_module(f"{library.package}.model_selection").cross_val_score, library.build(estimator, {}), X, y)
+    score = partial(
+        import_module(f"{library.package}.model_selection").cross_val_score, library.build(estimator, {}), X, y
+    )
     return Calls(score, quality=lambda: score().mean())
 
 
 def _section(name: str, grid: Grid) -> Section:
     classes = 0 if name in ("ridge", "lasso") else 2
-    samples = [Sample(f"{size}x30-{'2class' if classes else 'regression'}", rows, generated, (classes,)) for size, rows in (("500", 500), ("20k", 20_000))]
+    samples = [
+        Sample(f"{size}x30-{'2class' if classes else 'regression'}", rows, generated, (classes,))
+        for size, rows in (("500", 500), ("20k", 20_000))
+    ]
     label = " + ".join(step.rpartition(".")[2] for step, _ in grid.steps)
     workloads = [contest(label, search, sample, [FASTEST_IN_SEARCH], grid=name) for sample in samples]
-    return Section(f"search-{name}", f"Grid search: {name}", Measure.FIT, workloads, None, grid.target, quality="best score")
+    return Section(
+        f"search-{name}", f"Grid search: {name}", Measure.FIT, workloads, None, grid.target, quality="best score"
+    )
 
 
 _PLAIN = [
-    contest(name.rpartition(".")[2], cross_validation, Sample("iris", 150, bundled, (load_iris,)), [SKLEARN], estimator=name)
-    for name in ("neighbors.KNeighborsClassifier", "linear_model.LogisticRegression", "svm.SVC", "tree.DecisionTreeClassifier")
+    contest(
+        name.rpartition(".")[2], cross_validation, Sample("iris", 150, bundled, (load_iris,)), [SKLEARN], estimator=name
+    )
+    for name in (
+        "neighbors.KNeighborsClassifier",
+        "linear_model.LogisticRegression",
+        "svm.SVC",
+        "tree.DecisionTreeClassifier",
+    )
 ]
 SECTIONS = [
     *(_section(name, grid) for name, grid in GRIDS.items()),
