@@ -1,5 +1,6 @@
 """Grid searches and cross-validation, against scikit-learn's around the fastest peer's estimator."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -11,6 +12,7 @@ from joblib.externals.loky import get_reusable_executor
 from sklearn import model_selection
 from sklearn.base import clone
 from sklearn.datasets import load_iris, make_classification, make_regression
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
 from benchmarks.libraries import FASTEST_IN_SEARCH, LIBRARIES, THREADS, Library
@@ -35,7 +37,8 @@ class Grid(NamedTuple):
 
     def build(self, library: Library, n_jobs: int | None) -> tuple[Any, dict[str, list[Any]]]:
         *first, (learner, values) = self.steps
-        model = library.build(learner, self.fixed)
+        is_preview = library.name == INTELEX and learner.endswith("Lasso")
+        model = library.build("preview." * is_preview + learner, self.fixed)
         if n_jobs and "n_jobs" in model.get_params() and "Logistic" not in learner:  # where it is deprecated
             model.set_params(n_jobs=n_jobs)
         if library.name in (LIGHTGBM, XGBOOST):
@@ -123,19 +126,22 @@ def fastest_search(grid: Grid, X: Any, y: np.ndarray) -> tuple[Any, str]:
 
 def search(library: Library, X: Any, y: np.ndarray, threads: int, grid: str) -> Calls:
     if library.name == FASTEST_IN_SEARCH:
+        warnings.simplefilter("ignore")  # or a peer would be timed for printing them
         chosen, way = fastest_search(GRIDS[grid], X, y)
     else:
         ours = import_module("briskit.model_selection").GridSearchCV
         chosen, way = ours(*GRIDS[grid].build(library, None), cv=N_FOLDS), ""
 
     def quality() -> float:
-        get_reusable_executor().shutdown()  # or this process would wait for the workers to time out
+        if way:
+            get_reusable_executor(reuse=True).terminate()  # or this process would wait for the workers to time out
         return chosen.best_score_
 
     return Calls(lambda: chosen.fit(X, y), quality=quality, way=way)
 
 
 def cross_validation(library: Library, X: Any, y: np.ndarray, threads: int, estimator: str) -> Calls:
+    warnings.simplefilter("ignore", ConvergenceWarning)
     score = partial(
         import_module(f"{library.package}.model_selection").cross_val_score, library.build(estimator, {}), X, y
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from briskit._engines.columns.numbers import LONG, VERY_LONG, Numbers, are_finite, float_type
 from briskit._errors import InputError
+from briskit._reuse import reusable
 from briskit._table.cells import Cells
 from briskit._table.column import Column
 from briskit._table.parsing import encode_cells
@@ -47,6 +48,7 @@ def read_numbers(X: Any, schema: Schema, owner: str, only: Sequence[int] | None 
     return _by_columns(cells, schema, owner)
 
 
+@reusable
 def learn_matrix(X: Any, owner: str) -> tuple[Schema, Matrix]:
     """`learn_numbers` as one matrix, sparse input as CSR. Nobody has looked for gaps or infinities in an array."""
     if is_sparse(X):
@@ -68,6 +70,7 @@ def read_matrix(X: Any, schema: Schema, owner: str) -> Matrix:
     return read_sparse(X, schema, "csr", owner) if is_sparse(X) else read_numbers(X, schema, owner).as_floats()
 
 
+@reusable
 def learn_in_place(X: Any, owner: str) -> tuple[Schema, Matrix]:
     """`learn_matrix`, except that a long frame stays `Numbers`, with all its columns of one float type."""
     if not _is_long_frame(X):

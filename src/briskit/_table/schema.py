@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from briskit._errors import InputError, nearest_names
+from briskit._reuse import reusable
 from briskit._table.cells import Cells
 from briskit._table.column import Column, Kind
 from briskit._table.parsing import encode_cells, in_any_spelling
@@ -201,6 +202,7 @@ class Schema:
         return cls(columns, state["match"], "takes_infinity" in state)
 
 
+@reusable
 def learn_schema(
     X: Any, owner: str, *, keep_rows: np.ndarray | None = None, categorical: Any = None, takes_infinity: bool = False
 ) -> tuple[Schema, Matrix]:

@@ -67,8 +67,8 @@ class Group(NamedTuple):
         return self.assembled([step.build() for step in (*self.prefix, self.learners[self.numbers.index(number)])])
 
     @property
-    def is_ours(self) -> bool:
-        return _is_ours(self.learners[0].prototype)
+    def can_share(self) -> bool:
+        return sharing_of(self.learners[0].prototype) is not None
 
 
 def fresh(estimator: Any, changes: Mapping[str, Any]) -> Any:

@@ -26,18 +26,19 @@ class Progress:
         self._record, self._candidates, self._verbose = record, candidates, verbose
         self._started, self._n_done_before, self._width = perf_counter(), record.n_done, 0
         self._next_report = self._started + _SECONDS_BETWEEN_SHOWING
-        self._is_outermost = not _is_inside_another.get()
+        self._is_outermost, self._has_reported = not _is_inside_another.get(), False
 
     def __enter__(self) -> Self:
         self._token, record = _is_inside_another.set(True), self._record
         if self._verbose:
             resumed = f", of which the checkpoint has {record.n_done}" * bool(record.n_done)
-            print(f"{len(self._candidates)} candidates on {record.n_folds} folds: {record.n_fits} fits{resumed}")
+            several = f"{len(self._candidates)} candidates on {record.n_folds} folds: " * (len(self._candidates) > 1)
+            print(f"{several}{record.n_fits} fits{resumed}")
         return self
 
     def __exit__(self, *_: object) -> None:
         _is_inside_another.reset(self._token)
-        if self._is_outermost:
+        if self._has_reported:
             report_progress("Searching", self._record.n_done, self._record.n_fits)
         if self._width and self._verbose:
             self._show(self._line(), end="\n")
@@ -49,7 +50,7 @@ class Progress:
             print(self._of_fit(candidate, fold, outcome))
         if (now := perf_counter()) < self._next_report or not self._is_outermost:
             return
-        self._next_report = now + _SECONDS_BETWEEN_SHOWING
+        self._next_report, self._has_reported = now + _SECONDS_BETWEEN_SHOWING, True
         report_progress("Searching", self._record.n_done, self._record.n_fits)
         if now > self._started + _SECONDS_BEFORE_SHOWING and (
             self._verbose == 1 or (not self._verbose and _is_watched())

@@ -19,14 +19,14 @@ class Record:
     def __init__(self, n_candidates: int, n_folds: int) -> None:
         self.n_folds, self.n_fits, self.n_done = n_folds, n_candidates * n_folds, 0
         self.by_candidate: list[dict[int, Outcome]] = [{} for _ in range(n_candidates)]  # and by fold
-        self.has_a_result = False  # whether any candidate has been fitted on every fold
+        self.has_a_result = False  # whether any candidate is finished, and has not failed on every fold
 
     def add(self, candidate: int, fold: int, outcome: Outcome) -> None:
         outcomes = self.by_candidate[candidate]
         self.n_done += fold not in outcomes
         outcomes[fold] = outcome
         if not self.has_a_result and len(outcomes) == self.n_folds:
-            self.has_a_result = all(each.error is None for each in outcomes.values())
+            self.has_a_result = any(each.error is None for each in outcomes.values())
 
     def finished(self) -> list[int]:
         return [candidate for candidate, outcomes in enumerate(self.by_candidate) if len(outcomes) == self.n_folds]

@@ -31,7 +31,7 @@ WORKERS = {
 }
 
 _SECONDS_WORTH_WORKERS = 1.0  # about what it takes to start them
-_BUSY_ENOUGH = 0.75  # of the workers' cores, that our estimators' own threads keep busy
+_BUSY_ENOUGH = 0.75  # of the workers' cores, that an estimator's own threads keep busy
 _TASKS_FOR_A_WORKER, _MOST_GROUPS_IN_A_TASK = 8, 16
 
 Found = tuple[int, int, Outcome]  # for a candidate and a fold
@@ -72,12 +72,12 @@ def run_units(
 
 
 def _outcomes(job: Job, units: Sequence[Unit], workers: Workers, is_hurried: bool) -> Iterator[Found]:
-    """Our estimators have threads of their own, and share most in one process. They go to workers only if the search
+    """Estimators that can share do so best in one process, and have threads. They go to workers only if the search
     proves long and leaves cores idle. The results are the same either way.
     """
     n_workers = effective_n_jobs(workers.n_jobs) if len(units) > 1 else 1
     n_done = 0
-    if n_workers == 1 or all(unit.group.is_ours for unit in units):
+    if n_workers == 1 or all(unit.group.can_share for unit in units):
         runner, started, used_before = Runner(job), perf_counter(), process_time()
         for unit in units:
             for candidate, outcome in runner.run(unit):
@@ -118,10 +118,10 @@ def run_task(job: Job, units: Sequence[Unit]) -> list[Found]:
 
 
 def _on_workers(job: Job, tasks: list[list[Unit]], workers: Workers, n_workers: int) -> Iterator[Found]:
-    """With fewer tasks than workers, each of our estimators gets more threads."""
+    """With fewer tasks than workers, an estimator that has threads gets more of them."""
     is_streamed = get_active_backend()[0].supports_return_generator
     parallel = Parallel(
-        min(n_workers, len(tasks)) if tasks[0][0].group.is_ours else n_workers,
+        min(n_workers, len(tasks)) if tasks[0][0].group.can_share else n_workers,
         pre_dispatch=workers.pre_dispatch or "all",
         return_as="generator_unordered" if is_streamed else "list",
     )

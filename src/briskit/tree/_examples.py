@@ -8,15 +8,12 @@ from numpy.typing import NDArray
 
 from briskit._engines.trees.recipe import Targets, Training
 from briskit._errors import InputError
-from briskit._reuse import reusable
 from briskit._table import Matrix, Schema, class_weights_by_row, encode_labels, learn_schema, row_weights
 from briskit._table.targets import refuse_other_length
 
 MOST_CLASSES, MOST_ROWS, MOST_COLUMNS = 10_000, 2**30 - 1, 2**28 - 1
 
 Labelled = tuple[Targets, list[np.ndarray]]  # with the classes of each output, of which regression has none
-
-_learn_schema = reusable(learn_schema)
 
 
 class Examples(NamedTuple):
@@ -107,7 +104,7 @@ def read_examples(
         raise InputError(f"The largest weight, {weights.max():g}, is beyond what {owner} can hold. Rescale them.")
     if schema is None:
         keep_rows = None if weights is None else weights > 0
-        schema, matrix = _learn_schema(X, owner, keep_rows=keep_rows, **options)
+        schema, matrix = learn_schema(X, owner, keep_rows=keep_rows, **options)
     else:
         matrix = schema.encode(X, owner)
         matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsc()

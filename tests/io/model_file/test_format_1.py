@@ -119,6 +119,15 @@ def test_a_file_whose_sums_may_round_otherwise_on_another_machine_still_gives_it
                 np.testing.assert_array_equal(values, recorded[method])
 
 
+def test_a_file_of_a_search_still_gives_its_answers_and_results():
+    search = briskit.load(FILES / "search.brisk")
+    with np.load(FILES / "search.npz") as recorded:
+        np.testing.assert_array_equal(search.predict_proba(penguins()[::7]), recorded["predict_proba"])
+        np.testing.assert_array_equal(search.cv_results_["mean_test_score"], recorded["mean_test_score"])
+    assert search.cv_results_["param_max_depth"].tolist() == [1, 3, None]
+    assert search.best_params_ == {"max_depth": 3}
+
+
 def test_a_file_of_an_svc_still_gives_its_probabilities():
     found = briskit.load(FILES / "svc.brisk").predict_proba(penguins()[::7])
     np.testing.assert_allclose(found, np.load(FILES / "svc_probabilities.npy"), atol=1e-6)  # the coupling's tolerance
