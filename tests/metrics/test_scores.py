@@ -59,6 +59,11 @@ def test_usual_input_gets_the_bits_of_scikit_learn_without_calling_it(seed):
         assert alone(y, answers, **options) == pytest.approx(expected, rel=1e-14), (name, options)
 
 
+def test_each_logarithm_rounds_as_in_scikit_learn():
+    chances = np.random.default_rng(0).random((300, 2))
+    assert [ours.log_loss([0, 1], each) for each in chances] == [theirs.log_loss([0, 1], each) for each in chances]
+
+
 def behaviour(function, *args, **kwargs):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")

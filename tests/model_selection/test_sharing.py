@@ -21,6 +21,7 @@ from sklearn.utils.validation import has_fit_parameter
 import briskit
 from briskit import ensemble, linear_model, metrics, naive_bayes, neighbors, svm, tree
 from briskit._engines.boosting import bins
+from briskit._engines.descent.sums import Sums
 from briskit._engines.distance.index import Index
 from briskit._engines.moments.centred import CentredDense
 from briskit._engines.svm.grams import DenseGram
@@ -56,6 +57,10 @@ FAMILIES = {
     ensemble.HistGradientBoostingRegressor: ({"max_iter": [1, 4, 14]}, BINNED),
     ensemble.GradientBoostingClassifier: (SIZES, EXACT),
     ensemble.GradientBoostingRegressor: (SIZES, EXACT),
+    ensemble.AdaBoostClassifier: (SIZES, {"learning_rate": [0.3, 1.0]}),
+    ensemble.AdaBoostRegressor: (SIZES, {"loss": ["linear", "square"]}),
+    ensemble.BaggingClassifier: (SIZES, {"max_features": [0.6, 1.0]}),
+    ensemble.BaggingRegressor: (SIZES, {"max_features": [0.6, 1.0]}),
     neighbors.KNeighborsClassifier: (NEAREST, {"p": [1, 2]}),
     neighbors.KNeighborsRegressor: (NEAREST, {"metric": ["chebyshev", "cosine"]}),
     linear_model.Ridge: (
@@ -120,7 +125,14 @@ def test_scores_equal_those_of_separate_fits_on_random_grids_and_pipelines(cls, 
     smooth = "neg_log_loss" if hasattr(cls(), "predict_proba") else None
     scoring = smooth if cls in WARM or not is_classifier(cls()) else draw.choice([None, smooth, "f1_macro"])
     searches = both(estimator, grid, X, y, fit, cv=2, scoring=scoring, return_train_score=draw.random() < 0.3)
-    assert_same_results(*searches, tolerance=1e-4 if cls in WARM else 1e-14 * is_weighted)
+    if cls not in WARM:
+        assert_same_results(*searches, tolerance=1e-14 * is_weighted)
+        return
+    # Both stop within `tol` of the optimum, so a warm start is held to that: no farther off than a lone fit, or `tol`.
+    estimator.set_params(**{"last__tol" if is_piped else "tol": 1e-10})
+    searches.append(both(estimator, grid, X, y, fit, cv=2, scoring=scoring)[1])
+    ours, alone, exact = (np.array([each.cv_results_[f"split{at}_test_score"] for at in (0, 1)]) for each in searches)
+    assert (np.abs(ours - exact) <= np.maximum(np.abs(alone - exact), 1e-4)).all()
 
 
 @each_family
@@ -270,6 +282,16 @@ def test_warm_starts_reach_the_optimum_on_unscaled_and_nearly_separable_tables(l
     assert len(found) == 25
     for model in found[::3]:
         assert objective(model) <= objective(clone(model).set_params(tol=1e-10).fit(X, y)) * (1 + 1e-6)
+
+
+@pytest.mark.parametrize(("classes", "l1_ratio"), [(2, 0.0), (3, 0.0), (2, 1.0)])
+def test_a_path_on_a_long_table_reuses_hessians_and_keeps_the_scores(monkeypatch, classes, l1_ratio):
+    X, y = table(9000, 6, classes)
+    model, grid = linear_model.LogisticRegression(l1_ratio=l1_ratio), {"C": np.geomspace(1e-3, 1e3, 9)}
+    assert_same_results(*both(model, grid, X, y, scoring="neg_log_loss", cv=2), tolerance=model.tol)
+    hessians = count_calls(monkeypatch, Sums, "hessian")
+    search(model, grid, X, y)
+    assert len(hessians) < 3 * 12
 
 
 class Contrary(tree.DecisionTreeClassifier):

@@ -221,8 +221,8 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier, SparseCoefficie
         total = table.total_weight(table.rows)
         return Objective(training.sums, l1 / total, l2 / total, training.intercept_scale)
 
-    def _rule(self) -> Rule:
-        return Rule(self.tol, slope=self.tol)
+    def _rule(self, share_of_tol: float = 1.0) -> Rule:
+        return Rule(self.tol * share_of_tol, slope=self.tol * share_of_tol)
 
     def _take(self, X: Any, training: _Training, objective: Objective, fit: Fit) -> None:
         self.__dict__.update(training.attributes_at(fit.point))

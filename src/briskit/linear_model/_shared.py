@@ -11,6 +11,7 @@ from sklearn import get_config
 
 from briskit._engines.descent.newton import End, minimise, rough_start
 from briskit._engines.descent.path import PathSums
+from briskit._engines.descent.sums import Sums
 from briskit._engines.lasso.problem import Rule
 from briskit._engines.lasso.routes import Regression
 from briskit._engines.moments.by_iteration import ByIteration
@@ -18,7 +19,7 @@ from briskit._engines.moments.least_squares import one_ridge, route_for
 from briskit._engines.moments.problem import same_bits_for
 from briskit._engines.moments.projection import project
 from briskit._sharing import Fits, Sharing, StandIn, once_a_table
-from briskit._table import row_weights
+from briskit._table import count_rows, row_weights
 from briskit._table.quantities import read_in_place
 from briskit.linear_model._descent import naming_faults
 from briskit.linear_model._lasso_base import STEPS_OF_FIT, read_table
@@ -26,6 +27,8 @@ from briskit.linear_model._lasso_base import STEPS_OF_FIT, read_table
 _LOOSEST_TOL = 1e-4
 _FEWEST_SWEEPS, _FEWEST_STEPS = 1000, 100
 _LINES_AT_ONCE = 64
+# On few rows a step is cheap, and the optimum may be so flat that where a fit stops shows in its score.
+_ROWS_OF_A_LONG_TABLE, _TOL_OF_A_SHORT_TABLE = 4000, 0.1
 
 
 def _lines(candidates: list[Any], fitted: list[int]) -> Fits:
@@ -116,16 +119,16 @@ def _fit_logistic(candidates: list[Any], X: Any, y: Any, sample_weight: Any = No
     )
     if first.verbose or not order or not _runs_to_the_end(first, _FEWEST_STEPS):
         return
-    training = candidates[order[0]]._read_training(X, y, sample_weight, PathSums)
+    is_long = count_rows(X) >= _ROWS_OF_A_LONG_TABLE
+    training = candidates[order[0]]._read_training(X, y, sample_weight, PathSums if is_long else Sums)
+    rule = first._rule(1.0 if is_long else _TOL_OF_A_SHORT_TABLE)
     for _, path in groupby(order, key=lambda at: candidates[at].l1_ratio or 0):
         weights = None
         for at in path:
             model = candidates[at]
             objective = model._objective(training)
             with naming_faults(training.sums.table, training.schema, model._name):
-                fit = minimise(
-                    objective, rough_start(objective) if weights is None else weights, model._rule(), model.max_iter
-                )
+                fit = minimise(objective, rough_start(objective) if weights is None else weights, rule, model.max_iter)
             if fit.end is not End.CONVERGED:
                 break
             weights = fit.point.weights

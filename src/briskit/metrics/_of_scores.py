@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
 
 from briskit.metrics._tally import Tally
 from briskit.metrics._usual import FLOAT64, as_plain, coded, expect, for_usual_input, is_named, mean_of, usual_weights
@@ -27,7 +26,7 @@ def _add_up_to_one(shares: np.ndarray) -> bool:
 
 def mean_surprise(chances: np.ndarray, weights: np.ndarray | None) -> float:
     """The log loss, given the probability of each row's true class. A probability of 0 counts as a tiny one."""
-    return -float(np.average(xlogy(1.0, np.minimum(np.maximum(chances, _EPSILON), 1 - _EPSILON)), weights=weights))
+    return -float(np.average(np.log(np.minimum(np.maximum(chances, _EPSILON), 1 - _EPSILON)), weights=weights))
 
 
 @for_usual_input
