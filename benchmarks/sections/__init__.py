@@ -13,8 +13,8 @@ from benchmarks.sections import (
     multiway,
     neighbors,
     preparing,
-    selecting,
     search,
+    selecting,
     svm,
     trees,
 )
