@@ -1,7 +1,7 @@
 """Grid searches and cross-validation, against scikit-learn's around the fastest peer's estimator."""
 
+import os
 import warnings
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from time import perf_counter
@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
 from sklearn import model_selection
-from sklearn.base import clone
 from sklearn.datasets import load_iris, make_classification, make_regression
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
@@ -21,8 +20,9 @@ from benchmarks.trial import Calls, Measure
 from benchmarks.workloads import INTELEX, LIGHTGBM, SKLEARN, XGBOOST, Section, contest
 
 N_FOLDS = 5
-N_TRIED = 2 * THREADS  # candidates in a trial, each on one fold
-TRIAL_SECONDS = 0.3  # a shorter one is repeated
+# A shorter trial would judge parallel work by what it costs to hand out the table, and by its last idle worker.
+FEWEST_TRIED, TRIAL_SECONDS = 4 * THREADS, 2.0
+GOLDEN_SHARE = (5**0.5 - 1) / 2  # steps of this cover a grid evenly, and in step with none of its parameters
 HOPELESS = 3  # times the best so far, for a single fit
 SCALER = ("preprocessing.StandardScaler", {})
 
@@ -85,40 +85,37 @@ def generated(rows: int, draw: np.random.Generator, classes: int) -> Data:
     return make_classification(rows, 30, n_informative=15, n_classes=classes, flip_y=0.03, random_state=0)
 
 
-def _seconds(call: Callable[[], object]) -> float:
-    """The least of as many calls as fit into a trial."""
-    times = [0.0]
-    while sum(times) < TRIAL_SECONDS:
-        start = perf_counter()
-        call()
-        times.append(perf_counter() - start)
-    return min(times[1:])
+def _trial_seconds(model: Any, values: dict[str, Any], n_workers: int | None, n_fits: int, X: Any, y: Any) -> float:
+    """For a search of so many candidates, spread over the grid, on the first fold."""
+    candidates, rows, cut = model_selection.ParameterGrid(values), np.arange(len(y)), len(y) // N_FOLDS
+    places = np.arange(1, n_fits + 1) * GOLDEN_SHARE % 1 * len(candidates)
+    tried = [{name: [value] for name, value in candidates[int(place)].items()} for place in places]
+    options = {"cv": [(rows[cut:], rows[:cut])], "n_jobs": n_workers, "refit": False, "error_score": "raise"}
+    start = perf_counter()
+    model_selection.GridSearchCV(model, tried, **options).fit(X, y)
+    return perf_counter() - start
 
 
 def fastest_search(grid: Grid, X: Any, y: np.ndarray) -> tuple[Any, str]:
-    """scikit-learn's search in whichever way wins a trial of a few candidates, spread over the grid, on one fold.
+    """scikit-learn's search in whichever way wins a trial.
 
     Serial, each fit has every core. Parallel, each worker has one, and has already imported and used the estimator.
     """
-    rows, best, fastest_fit = np.arange(len(y)), (np.inf, None, ""), np.inf
-    fold = [(rows[len(y) // N_FOLDS :], rows[: len(y) // N_FOLDS])]
+    best, fastest_fit, n_fits = (np.inf, None, ""), np.inf, 0
     for library in (LIBRARIES[name] for name in grid.peers if LIBRARIES[name].is_installed):
         for n_workers, n_jobs in (None, THREADS), (THREADS, 1):
             model, values = grid.build(library, n_jobs)
-            candidates = model_selection.ParameterGrid(values)
-            spread = [candidates[int(at)] for at in (np.arange(N_TRIED) + 0.5) * len(candidates) / N_TRIED]
-            tried = [{name: [value] for name, value in each.items()} for each in spread]
-            trial = model_selection.GridSearchCV(model, tried, n_jobs=n_workers, refit=False, error_score="raise")
             with library.doing_its_own_work():
-                clone(model).set_params(**spread[0]).fit(X[:200], y[:200])
-            trial.set_params(cv=2).fit(X[:200], y[:200])
-            if n_workers is None:
-                one_fit = _seconds(partial(clone(trial).set_params(cv=fold, param_grid=tried[:1]).fit, X, y))
+                _trial_seconds(model, values, None, 1, X[:200], y[:200])
+            if n_workers:
+                _trial_seconds(model, values, n_workers, FEWEST_TRIED, X[:200], y[:200])
+            else:
+                one_fit = _trial_seconds(model, values, None, 1, X, y)
                 if one_fit > HOPELESS * (fastest_fit := min(fastest_fit, one_fit)):
                     break
-            n_repeats = int(np.clip(TRIAL_SECONDS / (N_TRIED * one_fit), 1, 50))  # or starting a search would decide
-            seconds = _seconds(partial(trial.set_params(cv=fold * n_repeats).fit, X, y)) / n_repeats
-            if seconds < best[0]:
+                n_in_all = N_FOLDS * len(model_selection.ParameterGrid(values))
+                n_fits = n_fits or int(np.clip(TRIAL_SECONDS / one_fit, FEWEST_TRIED, n_in_all))
+            if (seconds := _trial_seconds(model, values, n_workers, n_fits, X, y)) < best[0]:
                 way = f"{library.name}, {'parallel' if n_workers else 'serial'}"
                 best = seconds, model_selection.GridSearchCV(model, values, cv=N_FOLDS, n_jobs=n_workers), way
     return best[1:]
@@ -127,6 +124,7 @@ def fastest_search(grid: Grid, X: Any, y: np.ndarray) -> tuple[Any, str]:
 def search(library: Library, X: Any, y: np.ndarray, threads: int, grid: str) -> Calls:
     if library.name == FASTEST_IN_SEARCH:
         warnings.simplefilter("ignore")  # or a peer would be timed for printing them
+        os.environ["PYTHONWARNINGS"] = "ignore"  # in the processes that joblib starts
         chosen, way = fastest_search(GRIDS[grid], X, y)
     else:
         ours = import_module("briskit.model_selection").GridSearchCV
