@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from briskit.cluster._choosing import ChoiceOfK as ChoiceOfK
     from briskit.cluster._choosing import choose_k as choose_k
     from briskit.cluster._dbscan import DBSCAN as DBSCAN
+    from briskit.cluster._dbscan import dbscan as dbscan
     from briskit.cluster._eps import k_distances as k_distances
     from briskit.cluster._eps import suggest_eps as suggest_eps
     from briskit.cluster._isodata import ISODATA as ISODATA
@@ -36,6 +37,7 @@ __getattr__, __dir__ = mirror(
         "MiniBatchKMeans": "._mini_batch",
         "AgglomerativeClustering": "._agglomerative",
         "DBSCAN": "._dbscan",
+        "dbscan": "._dbscan",
         "k_distances": "._eps",
         "suggest_eps": "._eps",
         "profile_clusters": "._profiles",

@@ -154,6 +154,25 @@ class DBSCAN(Clusterer):
         require(np.array_equal(self.labels_[cores], labels[labels != NOISE]))
 
 
+def dbscan(
+    X: Any,
+    eps: float = 0.5,
+    *,
+    min_samples: int = 5,
+    metric: Any = "minkowski",
+    metric_params: dict[str, Any] | None = None,
+    algorithm: str = "auto",
+    leaf_size: int = 30,
+    p: float | None = 2,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `core_sample_indices_` and `labels_` of a `DBSCAN` with these parameters."""
+    model = DBSCAN(eps, min_samples=min_samples, metric=metric, metric_params=metric_params, p=p, n_jobs=n_jobs)
+    model.set_params(algorithm=algorithm, leaf_size=leaf_size).fit(X, sample_weight=sample_weight)
+    return model.core_sample_indices_, model.labels_
+
+
 class _Regions:
     """The rows that counted, the radius, and a label for each core. `cores` is worked out again after pickling."""
 

@@ -14,6 +14,7 @@ from briskit._parameters import NONE, RANDOM_STATE, check_choices, whole
 from briskit._runtime import capped
 from briskit._table import encode_labels
 from briskit._table.quantities import learn_matrix, refuse_non_finite
+from briskit._table.tables import is_sparse
 from briskit.metrics._named import METRIC
 from briskit.metrics._reading import without_repeated_names
 from briskit.metrics._space import Space
@@ -88,7 +89,8 @@ def _silhouettes(X: Any, labels: Any, owner: str, options: dict[str, Any], **giv
     for name in ("working_memory", "ensure_all_finite"):  # in scikit-learn too, they change no result
         options.pop(name, None)
     with capped(options.pop("n_jobs", None)):
-        space = Space.learn(without_repeated_names(X), given["metric"], options, owner, copy=False)
+        X = X.tocsr() if is_sparse(X) else without_repeated_names(X)  # here a distance that is not stored is zero
+        space = Space.learn(X, given["metric"], options, owner, copy=False)
         codes, drawn = _read_labels(labels, space.n_rows, owner), np.arange(space.n_rows)
         if given["sample_size"] is not None:
             drawn = check_random_state(given["random_state"]).permutation(drawn)[: given["sample_size"]]

@@ -13,6 +13,9 @@ from briskit._engines.linkage.stored import bytes_of_lines, merge_by_lines
 from briskit._engines.linkage.ward import centroids_of, merge_by_variance
 from briskit._memory import refuse_beyond_memory
 
+_MOST_ROWS_FOR_WARD_BY_LINES = 4096  # 68 MB
+_COLUMNS_FOR_LINES = 128
+
 
 def link_all(
     index: Index, method: str, is_precomputed: bool, distances_of: Callable[[int, np.ndarray], np.ndarray]
@@ -25,7 +28,7 @@ def link_all(
     # The order of values is that of distances, which is all that single and complete linkage need.
     by_tiles = index.has_tiles and (method != "average" or index.metric.root in (1, 2))
     if method == "ward":
-        return linkage_matrix(*merge_by_variance(index), n_rows)
+        return linkage_matrix(*_ward_merges(index), n_rows)
     if method == "single" and not (by_tiles or is_precomputed):
         return linkage_matrix(*span_row_by_row(distances_of, n_rows), n_rows)
     if method != "single":
@@ -35,8 +38,18 @@ def link_all(
             "Ward and single linkage need only linear memory, and so does any with a sparse connectivity.",
         )
     source = index if by_tiles else _matrix_of(index, is_precomputed)
-    merges = span(source, n_rows) if method == "single" else merge_by_lines(source, n_rows, method == "average")
+    merges = span(source, n_rows) if method == "single" else merge_by_lines(source, n_rows, method)
     return linkage_matrix(*merges, n_rows)
+
+
+def _ward_merges(index: Index) -> tuple[np.ndarray, np.ndarray]:
+    """Lines break every tie as SciPy does, and measure less, which pays in many columns. Only few rows have room."""
+    has_room = index.n_rows <= _MOST_ROWS_FOR_WARD_BY_LINES
+    if not (has_room and index.rows.shape[1] >= _COLUMNS_FOR_LINES):
+        pairs, heights, is_in_doubt = merge_by_variance(index)
+        if not (has_room and is_in_doubt):
+            return pairs, heights
+    return merge_by_lines(index, index.n_rows, "ward")
 
 
 def _matrix_of(index: Index, is_precomputed: bool) -> np.ndarray:

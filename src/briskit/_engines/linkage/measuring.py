@@ -28,7 +28,7 @@ class UndefinedDistanceError(Exception):
 
 def new_work(n_rows: int) -> Work:
     width = -(-n_rows // PANEL) * PANEL
-    work = Work(n_rows=n_rows, n_places=n_rows, width=width, sizes=np.ones(n_rows), undefined=np.inf)
+    work = Work(n_rows=n_rows, n_places=n_rows, width=width, sizes=np.ones(width), undefined=np.inf)
     work.pairs, work.heights = np.empty((n_rows - 1, 2), np.int32), np.empty(n_rows - 1)
     work.slots, work.places = np.arange(n_rows, dtype=np.int32), np.arange(n_rows, dtype=np.int32)
     work.values, work.marks = aligned(width, np.float64), aligned(width, np.float64)

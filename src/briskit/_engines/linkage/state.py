@@ -66,9 +66,11 @@ class Work(Struct):
     node_sizes: Floats
     frames: Int64s
     results: Floats
+    is_in_doubt: bool  # whether a tie was decided otherwise than in SciPy's arithmetic
 
-    # Complete and average linkage's. A line is one cluster's distances to all slots.
+    # Of linkage by lines. A line is one cluster's distances to all slots.
     is_average: bool
+    is_ward: bool
     width: int
     lines: Floats
     line_of: Int32s  # by slot; -1 for none

@@ -1,4 +1,4 @@
-"""Complete and average linkage, by the updates of Lance and Williams (1967), without the whole matrix.
+"""Complete, average and Ward linkage, by the updates of Lance and Williams (1967), without the whole matrix.
 
 Only a merged cluster keeps its *line* of distances; a single row's is measured when the chain reaches it. A merge does
 not touch the other lines, which would miss the cache in each. Instead a line catches up with the merges when it is next
@@ -7,6 +7,7 @@ read, by the same steps in the same order.
 
 import numpy as np
 
+from briskit._engines.descent.vectors import square_root
 from briskit._engines.distance.index import Index
 from briskit._engines.linkage.chain import follow_chain
 from briskit._engines.linkage.measuring import heights_of, new_work, set_source
@@ -28,10 +29,11 @@ def _count_lines(n_rows: int) -> int:
     return min(n_rows // 2 + _DEPTH_WITH_LINES + 1, n_rows)
 
 
-def merge_by_lines(source: Index | np.ndarray, n_rows: int, is_average: bool) -> tuple[np.ndarray, np.ndarray]:
+def merge_by_lines(source: Index | np.ndarray, n_rows: int, method: str) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of rows and their heights, in no order."""
     work = new_work(n_rows)
-    work.is_average, work.n_free, work.pair_sizes = is_average, _count_lines(n_rows), np.empty((n_rows - 1, 2))
+    work.is_average, work.is_ward = method == "average", method == "ward"
+    work.n_free, work.pair_sizes = _count_lines(n_rows), np.empty((n_rows - 1, 2))
     work.lines = on_cache_line(work.n_free * work.width, np.float64)
     work.free_lines = np.arange(work.n_free, dtype=np.int32)[::-1].copy()
     work.line_of, work.n_seen = np.full(n_rows, -1, np.int32), np.zeros(n_rows, np.int32)
@@ -47,8 +49,19 @@ def _measure(hand: Hand, part: int) -> int:
 
 
 @inlined
-def _combined(work: Work, low: float, high: float, low_size: float, high_size: float) -> float:
-    """Also of lanes."""
+def ward_step(low: float, high: float, between: float, low_size: float, high_size: float, own: float) -> float:
+    """The distance of a cluster of size `own` to a merged one, from those to its parts. It rounds as in SciPy."""
+    share = 1 / (low_size + high_size + own)
+    square = (own + low_size) * share * low * low + (own + high_size) * share * high * high
+    return square_root(larger(square - own * share * between * between, 0.0))
+
+
+@inlined
+def _combined(work: Work, low: float, high: float, merge: int, own: float) -> float:
+    """The same for any of the linkages. Also of lanes."""
+    low_size, high_size = work.pair_sizes[2 * merge], work.pair_sizes[2 * merge + 1]
+    if work.is_ward:
+        return ward_step(low, high, work.heights[merge], low_size, high_size, own)
     return (low * low_size + high * high_size) / (low_size + high_size) if work.is_average else larger(low, high)
 
 
@@ -62,9 +75,10 @@ def _line(leader: Hand, slot: int) -> Floats:
         work.values = tail(work.lines, work.line_of[slot] * work.width)
         ask_for(work, slot)
         share_parts(leader)
-    line, pairs, sizes = tail(work.lines, work.line_of[slot] * work.width), work.pairs, work.pair_sizes
-    for at in range(2 * work.n_seen[slot], 2 * work.n_merges, 2):
-        line[pairs[at + 1]] = _combined(work, line[pairs[at]], line[pairs[at + 1]], sizes[at], sizes[at + 1])
+    line, pairs, own = tail(work.lines, work.line_of[slot] * work.width), work.pairs, work.sizes[slot]
+    for merge in range(work.n_seen[slot], work.n_merges):
+        low, high = pairs[2 * merge], pairs[2 * merge + 1]
+        line[high] = _combined(work, line[low], line[high], merge, own)
     work.n_seen[slot] = work.n_merges
     return line
 
@@ -101,7 +115,7 @@ def _merge(leader: Hand, merge: int) -> int:
     work.heights[merge], work.pair_sizes[2 * merge], work.pair_sizes[2 * merge + 1] = kept[low], low_size, high_size
     work.living[low // PANEL] ^= 1 << low % PANEL
     for at in range(work.first_slot // PANEL * PANEL, work.width, PANEL):
-        store(kept, at, _combined(work, load_panel(gone, at), load_panel(kept, at), low_size, high_size))
+        store(kept, at, _combined(work, load_panel(gone, at), load_panel(kept, at), merge, load_panel(work.sizes, at)))
     work.n_seen[high] = merge + 1
     _release(work, low)
     return 0

@@ -2,7 +2,7 @@
 
 A scan over the centroids finds the nearest, and any others within rounding of it. Those are decided by `_height`. For
 small clusters that takes the steps of Lance and Williams from the rows, as SciPy does, so that a table full of ties
-gets SciPy's hierarchy.
+gets SciPy's hierarchy. Between larger ones, rounding may decide a tie the other way.
 """
 
 import math
@@ -24,6 +24,7 @@ from briskit._engines.linkage.state import (
     places_of,
     share_parts,
 )
+from briskit._engines.linkage.stored import ward_step
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load_panel, store
 from briskit._runtime.lanes import PANEL, bits, lowest_bit, panel_of, smaller, smallest
@@ -32,6 +33,7 @@ from briskit._runtime.structs import tail
 _MOST_ROWS_BY_STEPS = 64  # of two clusters together
 _MOST_TIES = 32
 _SAMPLE = 64
+_ROUNDING = 1e-11
 
 
 def centroids_of(index: Index, sizes: np.ndarray) -> tuple[Centroids, float]:
@@ -42,8 +44,8 @@ def centroids_of(index: Index, sizes: np.ndarray) -> tuple[Centroids, float]:
     return centroids, float(index.metric.to_distance(np.ones(1))[0])
 
 
-def merge_by_variance(index: Index) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of rows and their heights, in no order."""
+def merge_by_variance(index: Index) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Pairs of rows and their heights, in no order, and whether SciPy might have broken a tie otherwise."""
     n_rows, work = index.n_rows, new_work(index.n_rows)
     work.centroids, unit = centroids_of(index, work.sizes)
     work.centre = middle_of(sample_of(work.centroids.points, _SAMPLE))
@@ -52,7 +54,10 @@ def merge_by_variance(index: Index) -> tuple[np.ndarray, np.ndarray]:
     work.children, work.frames = np.empty_like(work.pairs), np.empty(6 * _MOST_ROWS_BY_STEPS, np.int64)
     work.results = np.empty(_MOST_ROWS_BY_STEPS)
     follow_chain(work, task=_scan, find_nearest=_find_nearest, merge=_merge)
-    return work.pairs, work.heights * unit
+    order = work.heights.argsort()
+    heights, is_large = work.heights[order], work.node_sizes[n_rows + order] > _MOST_ROWS_BY_STEPS
+    may_swap = (heights[1:] < heights[:-1] * (1 + _ROUNDING)) & (is_large[1:] | is_large[:-1])
+    return work.pairs, work.heights * unit, bool(work.is_in_doubt or may_swap.any())
 
 
 @routine
@@ -89,7 +94,7 @@ def _find_nearest(leader: Hand, before: int) -> int:
 @inlined
 def _settle(work: Work, slot: int, before: int, n_parts: int, bar: float) -> int:
     """The nearest of the clusters whose costs are under the bar. Mostly there is one, and nothing is measured."""
-    bar *= 1 + 1e-11
+    bar *= 1 + _ROUNDING
     nearest, height, n_ties = before if before >= 0 and work.values[work.places[before]] <= bar else -1, -1.0, 0
     for part in range(n_parts):
         if work.least[part] > bar:
@@ -102,6 +107,8 @@ def _settle(work: Work, slot: int, before: int, n_parts: int, bar: float) -> int
                     nearest = other
                 elif other != before:
                     height = _height(work, slot, nearest) if height < 0 else height
+                    n_rows = work.sizes[slot] + max(work.sizes[nearest], work.sizes[other])
+                    work.is_in_doubt |= height > 0 and (n_ties == _MOST_TIES or n_rows > _MOST_ROWS_BY_STEPS)
                     if height == 0 or n_ties == _MOST_TIES:
                         return nearest
                     other_height, n_ties = _height(work, slot, other), n_ties + 1
@@ -186,8 +193,5 @@ def _between_rows(centroids: Centroids, one: int, other: int) -> float:
 @inlined
 def _step(work: Work, merge: int, node: int, to_low: float, to_high: float) -> float:
     """A node's distance to a merged cluster, from those to its two children."""
-    own, between = work.node_sizes[node], work.heights[merge]
     low, high = work.node_sizes[work.children[2 * merge]], work.node_sizes[work.children[2 * merge + 1]]
-    share = 1 / (low + high + own)
-    square = (own + low) * share * to_low * to_low + (own + high) * share * to_high * to_high
-    return math.sqrt(max(square - own * share * between * between, 0.0))
+    return ward_step(to_low, to_high, work.heights[merge], low, high, work.node_sizes[node])
