@@ -88,6 +88,12 @@ def test_sparse_and_precomputed_input_and_a_sample():
             assert silhouette_score(table, labels, metric=metric, n_jobs=2, **sample) == pytest.approx(expected)
 
 
+def test_distances_in_a_format_that_drops_zeros_are_scored():
+    X, labels = np.array([[0.0], [0], [1], [5], [7]]), [0, 0, 0, 1, 1]
+    found = silhouette_samples(sparse.dok_array(cdist(X, X)), labels, metric="precomputed")
+    np.testing.assert_allclose(found, theirs.silhouette_samples(X, labels))
+
+
 def test_gower_takes_a_raw_frame_and_names_a_row_that_shares_no_column():
     frame = pd.DataFrame({"town": ["Ayr", "Ayr", "Rye", "Rye", "Ely"], "age": [30, None, 41, 55, 18]})
     labels = [0, 0, 1, 1, 0]
@@ -103,6 +109,12 @@ def test_large_numbers_keep_their_small_differences_and_units_do_not_matter(scor
     X, labels = np.array([[0.0], [1], [2], [7], [9], [10]]), [0, 0, 0, 1, 1, 1]
     for moved in (X + 1.7e9, (X + 10_000).astype(np.float32), X * 1e-12):
         assert score(moved, labels) == pytest.approx(score(X, labels), rel=1e-12)
+
+
+@pytest.mark.parametrize("score", SCORES)
+def test_a_column_of_large_numbers_does_not_swamp_the_zeros_of_sparse_rows(score):
+    X, labels = np.random.default_rng(0).integers(2, size=(60, 5)) + np.array([1.7e9, 0, 0, 0, 0]), np.arange(60) % 3
+    assert score(sparse.csr_array(X), labels) == pytest.approx(score(X, labels), rel=1e-5)
 
 
 def test_rows_that_are_all_equal_score_as_in_scikit_learn():

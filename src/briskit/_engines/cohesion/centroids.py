@@ -48,14 +48,16 @@ def _dense_spread(rows: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> Sp
 
 
 def _sparse_spread(rows: Any, labels: np.ndarray, sizes: np.ndarray) -> Spread:
+    """A column that all rows of a cluster store is left out of the sum over the others, which its size could swamp."""
     members = sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
     centroids = (members @ rows).toarray() / sizes[:, None]
     owners = np.repeat(np.arange(len(labels)), np.diff(rows.indptr))
-    centres = centroids[labels[owners], rows.indices]
-    stored, covered = (np.bincount(owners, each**2, len(labels)) for each in (rows.data - centres, centres))
-    unstored = np.einsum("ij,ij->i", centroids, centroids)[labels] - covered
-    n_unstored = np.count_nonzero(centroids, axis=1)[labels] - np.bincount(owners, centres != 0, len(labels))
-    return Spread(labels, sizes, centroids, stored + np.where(n_unstored > 0, unstored.clip(0), 0))
+    cells = np.ravel_multi_index((labels[owners], rows.indices), centroids.shape)
+    counts = np.bincount(cells, minlength=centroids.size).reshape(centroids.shape)
+    of_zeros = np.where(counts < sizes[:, None], centroids**2, 0)
+    stored = np.bincount(owners, (rows.data - centroids.take(cells)) ** 2, len(labels))
+    unstored = of_zeros.sum(axis=1)[labels] - np.bincount(owners, of_zeros.take(cells), len(labels))
+    return Spread(labels, sizes, centroids, stored + unstored.clip(0))
 
 
 @kernel
