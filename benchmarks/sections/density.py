@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_iris, make_blobs
+from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import kneighbors_graph
 
 from benchmarks.libraries import Library
@@ -28,6 +29,8 @@ def copies(rows: int, draw: np.random.Generator) -> Data:
 
 def by_density(library: Library, X: Any, y: Any, threads: int, dtype: str, **parameters: Any) -> Calls:
     X, model = X.astype(dtype), library.build("cluster.DBSCAN", parameters | {"n_jobs": threads})
+    if parameters.get("metric") == "precomputed":
+        X = pairwise_distances(X)
     return Calls(lambda: model.fit(X), quality=lambda: len(model.core_sample_indices_))
 
 
@@ -92,6 +95,7 @@ _OTHER_DENSE = [
     dbscan(LETTER, 3, SKLEARN, INTELEX),
     dbscan(IRIS, 0.5, SKLEARN),
     dbscan(SMALL, 50, SKLEARN, metric="manhattan"),
+    dbscan(SMALL, 20, SKLEARN, metric="precomputed"),
     dbscan(WIDE, 0.47, SKLEARN, metric="cosine", dtype="float32"),
     dbscan(COPIES, 0.5, SKLEARN),
 ]
@@ -100,6 +104,7 @@ _LINKED += [linked(SEPARATED_10, linkage, FASTCLUSTER, "float32") for linkage in
 _OTHER_LINKED = [
     linked(IRIS, "ward", SKLEARN),
     linked(WIDE, "ward", SKLEARN),
+    linked(WIDE, "average", SKLEARN, metric="cosine"),
     linked(COPIES, "average", SKLEARN),
     linked(SMALL, "average", SKLEARN, metric="cosine"),
     linked(SMALL, "single", SKLEARN, metric="canberra"),

@@ -47,7 +47,8 @@ def assert_like_scikit_learn(X, **parameters):
 @pytest.mark.parametrize("table", ["separated", "overlapping", "letter"])
 def test_the_linkage_matrix_is_that_of_scipy_even_among_ties(table, dtype, linkage, request):
     if table == "letter":
-        X = pl.read_csv(request.getfixturevalue("data_dir") / "letter.csv").drop("letter")[:2000].to_numpy()
+        n_rows = 4200 if linkage == "ward" else 2000  # too many to fall back on stored distances
+        X = pl.read_csv(request.getfixturevalue("data_dir") / "letter.csv").drop("letter")[:n_rows].to_numpy()
     else:
         X = make_blobs(700, 10, centers=5, cluster_std=0.5 if table == "separated" else 8, random_state=0)[0]
     X = X.astype(dtype)
@@ -64,7 +65,7 @@ def test_labels_and_cuts_are_those_of_scikit_learn(linkage):
 
 
 @every_linkage
-@pytest.mark.parametrize("table", ["grid", "copies", "equidistant", "ever nearer", "iris", "two rows"])
+@pytest.mark.parametrize("table", ["grid", "copies", "equidistant", "ever nearer", "iris", "two rows", "ages"])
 def test_each_cluster_merges_once_and_a_cut_gives_exactly_k_clusters(table, linkage):
     X = {
         "grid": np.argwhere(np.ones((17, 19))),
@@ -73,15 +74,30 @@ def test_each_cluster_merges_once_and_a_cut_gives_exactly_k_clusters(table, link
         "ever nearer": np.sqrt(np.arange(300))[:, None],  # one chain through all rows
         "iris": load_iris().data,
         "two rows": np.eye(2),
+        "ages": np.random.default_rng(0).integers(18, 30, (600, 1)),
     }[table]
     matrix = matrix_of(X, linkage)
     assert hierarchy.is_valid_linkage(matrix) and hierarchy.is_monotonic(matrix) and matrix[-1, 3] == len(X)
-    if linkage == "ward":  # whichever way ties go, the merges add up to the sum of squares
-        assert (matrix[:, 2] ** 2).sum() / 2 == pytest.approx(len(X) * X.var(axis=0).sum())
-    else:
-        np.testing.assert_allclose(matrix[:, 2], hierarchy.linkage(X, linkage)[:, 2], rtol=1e-12)
+    np.testing.assert_allclose(matrix, hierarchy.linkage(X, linkage), rtol=1e-12)
     for k in {1, 2, len(X) // 2, len(X)}:
         assert set(AgglomerativeClustering(k, linkage=linkage).fit_predict(X)) == set(range(k))
+
+
+def test_whichever_way_ties_go_in_a_large_table_the_merges_of_ward_add_up_to_the_sum_of_squares():
+    X = np.argwhere(np.ones((70, 70)))
+    matrix = matrix_of(X, "ward")
+    assert hierarchy.is_valid_linkage(matrix)
+    assert (matrix[:, 2] ** 2).sum() / 2 == pytest.approx(len(X) * X.var(axis=0).sum())
+
+
+@pytest.mark.parametrize("linkage", ["ward", "complete", "average"])
+@pytest.mark.parametrize("table", ["blobs", "tight", "outliers", "bits"])
+def test_many_columns(table, linkage):
+    draw = np.random.default_rng(0)
+    X = make_blobs(555, 129, cluster_std=0.004 if table == "tight" else 8, random_state=0)[0]
+    X[:4] *= 1000 if table == "outliers" else 1
+    X = (draw.random(X.shape) < 0.1) * 1.0 if table == "bits" else X
+    np.testing.assert_allclose(matrix_of(X, linkage), hierarchy.linkage(X, linkage), rtol=1e-10)
 
 
 @every_linkage

@@ -14,7 +14,7 @@ from sklearn.neighbors import RadiusNeighborsTransformer, kneighbors_graph
 from sklearn.pipeline import make_pipeline
 
 import briskit
-from briskit.cluster import DBSCAN, _eps, k_distances, suggest_eps
+from briskit.cluster import DBSCAN, _eps, dbscan, k_distances, suggest_eps
 from briskit.metrics import pairwise_distances
 from tests.contracts.interrupting import assert_ctrl_c_ends, posix_only
 
@@ -103,6 +103,12 @@ def test_the_power_of_minkowski_and_a_function_as_metric():
     expected = theirs.DBSCAN(0.8, metric="manhattan").fit(X)
     assert_same_clusters(DBSCAN(0.8, metric="minkowski", p=1).fit(X), expected)
     assert_same_clusters(DBSCAN(0.8, metric=lambda a, b: abs(a - b).sum()).fit(X), expected)
+
+
+def test_the_function_is_that_of_scikit_learn():
+    X = make_blobs(80, random_state=0)[0]
+    for given in ({}, {"eps": 0.8, "p": 1, "min_samples": 7, "sample_weight": np.arange(80) % 2 + 1}):
+        np.testing.assert_equal(dbscan(X, **given), theirs.dbscan(X, **given))
 
 
 def test_gower_takes_a_raw_frame_and_its_model_places_new_categories(tmp_path):

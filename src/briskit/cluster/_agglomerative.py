@@ -29,7 +29,7 @@ class AgglomerativeClustering(Clusterer):
     """Starts from single rows and merges the two nearest clusters until one is left, then cuts that hierarchy.
 
     The hierarchy is SciPy's, by the algorithms of Müllner (2011). Time grows with the square of the rows. Ward and
-    single linkage need linear memory; the others up to `4 n²` bytes, and refuse a table for which that is too much.
+    single linkage need linear memory; the others up to `8 n²` bytes, and refuse a table for which that is too much.
 
     Parameters
     ----------

@@ -97,7 +97,7 @@ class Space:
         if is_ours(self.metric, self.options):
             return Index(self.rows, learn_metric(self.metric, self.options, self.rows, self.schema), self._algorithm)
         if self.metric == "precomputed":
-            return Index(self.rows, _AS_GIVEN, given=Given())
+            return Index(self.rows, _AS_GIVEN, given=Given(cost=2.0 * self.n_rows * isinstance(self.rows, np.ndarray)))
         is_compiled = isinstance(self.metric, str) and self.metric != "pyfunc"
         return Index(self.rows, _AS_GIVEN, given=Given(self._given_distances, 2.0 * self.rows.size * is_compiled))
 

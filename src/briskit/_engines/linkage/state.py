@@ -8,6 +8,7 @@ shares them out in *parts*. Where a method has no more use for a place, it close
 from math import nan
 
 from briskit._engines.distance.keeping import Search
+from briskit._engines.distance.screen import Grid
 from briskit._runtime.crew import Crew, share
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lanes import PANEL
@@ -67,10 +68,19 @@ class Work(Struct):
     frames: Int64s
     results: Floats
     is_in_doubt: bool  # whether a tie was decided otherwise than in SciPy's arithmetic
+    slack: float  # what rounding may add to the root of a cost
+    bar: float  # only a cost up to this can be the least. Threads lower it at once, as any of their values will do
+
+    # Ward's in many columns.
+    grid: Grid
+    n_cells: int  # of a place; none without a grid
+    cells: Int32s
+    scores: Int32s  # by place
+    unrounded: Floats  # scratch for one row
+    rounded: Int32s
 
     # Of linkage by lines. A line is one cluster's distances to all slots.
-    is_average: bool
-    is_ward: bool
+    method: int
     width: int
     lines: Floats
     line_of: Int32s  # by slot; -1 for none
@@ -114,6 +124,12 @@ def lane_at(work: Work, place: int) -> Floats:
     return tail(work.panels, place // PANEL * PANEL * work.n_columns + place % PANEL * (work.n_columns > 0))
 
 
+@inlined
+def cells_at(work: Work, place: int) -> Int32s:
+    """The same on the grid."""
+    return tail(work.cells, place // PANEL * PANEL * work.n_cells + place % PANEL * (work.n_cells > 0))
+
+
 @routine
 def ask_for(work: Work, slot: int) -> None:
     work.slot, lane = slot, lane_at(work, work.places[slot])
@@ -132,6 +148,8 @@ def give_up(work: Work, place: int) -> None:
             source, target, slot = lane_at(work, old), lane_at(work, n_kept), work.slots[old]
             for at in range(0, work.n_columns * PANEL, PANEL):
                 target[at] = source[at]
+            for at in range(0, work.n_cells * PANEL, PANEL):
+                cells_at(work, n_kept)[at] = cells_at(work, old)[at]
             marks[n_kept], work.slots[n_kept], work.places[slot] = marks[old], slot, n_kept
             n_kept += 1
     for gap in range(n_kept, min(n_kept + PANEL, size(marks))):

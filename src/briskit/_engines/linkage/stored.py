@@ -1,4 +1,4 @@
-"""Complete, average and Ward linkage, by the updates of Lance and Williams (1967), without the whole matrix.
+"""Complete, average and Ward linkage, by the updates of Lance and Williams (1967).
 
 Only a merged cluster keeps its *line* of distances; a single row's is measured when the chain reaches it. A merge does
 not touch the other lines, which would miss the cache in each. Instead a line catches up with the merges when it is next
@@ -17,6 +17,8 @@ from briskit._runtime.lane_memory import load_panel, store
 from briskit._runtime.lanes import PANEL, bits, larger, lowest_bit, panel_mask_of, smallest, where
 from briskit._runtime.structs import Floats, call, on_cache_line, size, tail
 
+_COMPLETE, _AVERAGE, _WARD = range(3)
+_METHODS = {"complete": _COMPLETE, "average": _AVERAGE, "ward": _WARD}
 _DEPTH_WITH_LINES = 32  # single rows further down the chain give theirs back
 
 
@@ -31,16 +33,29 @@ def _count_lines(n_rows: int) -> int:
 
 def merge_by_lines(source: Index | np.ndarray, n_rows: int, method: str) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of rows and their heights, in no order."""
-    work = new_work(n_rows)
-    work.is_average, work.is_ward = method == "average", method == "ward"
-    work.n_free, work.pair_sizes = _count_lines(n_rows), np.empty((n_rows - 1, 2))
+    work = _start(n_rows, method)
+    work.n_free, work.line_of = _count_lines(n_rows), np.full(n_rows, -1, np.int32)
     work.lines = on_cache_line(work.n_free * work.width, np.float64)
     work.free_lines = np.arange(work.n_free, dtype=np.int32)[::-1].copy()
-    work.line_of, work.n_seen = np.full(n_rows, -1, np.int32), np.zeros(n_rows, np.int32)
-    work.living = (1 << np.minimum(n_rows - np.arange(0, n_rows, PANEL), PANEL)) - 1
-    hands = set_source(work, source)
-    follow_chain(work, hands, task=_measure, find_nearest=_find_nearest, merge=_merge)
+    follow_chain(work, set_source(work, source), task=_measure, find_nearest=_find_nearest, merge=_merge)
     return work.pairs, heights_of(work, source)
+
+
+def merge_in_matrix(index: Index, method: str) -> tuple[np.ndarray, np.ndarray]:
+    """The same with every line measured at the start, which is faster where a distance is dear."""
+    work, matrix = _start(index.n_rows, method), index.matrix(None, np.float64)
+    matrix.resize(matrix.size + PANEL, refcheck=False)  # a line's last panel reaches into the next line
+    work.lines, work.width = np.fmin(matrix, np.inf, out=matrix), index.n_rows
+    work.line_of, work.free_lines = np.arange(index.n_rows, dtype=np.int32), np.empty(index.n_rows, np.int32)
+    follow_chain(work, find_nearest=_find_nearest, merge=_merge)
+    return work.pairs, work.heights
+
+
+def _start(n_rows: int, method: str) -> Work:
+    work = new_work(n_rows)
+    work.method, work.pair_sizes, work.n_seen = _METHODS[method], np.empty((n_rows - 1, 2)), np.zeros(n_rows, np.int32)
+    work.living = (1 << np.minimum(n_rows - np.arange(0, n_rows, PANEL), PANEL)) - 1
+    return work
 
 
 @routine
@@ -57,12 +72,14 @@ def ward_step(low: float, high: float, between: float, low_size: float, high_siz
 
 
 @inlined
-def _combined(work: Work, low: float, high: float, merge: int, own: float) -> float:
-    """The same for any of the linkages. Also of lanes."""
+def _combined(work: Work, method: int, low: float, high: float, merge: int, own: float) -> float:
+    """The same for any of the linkages. Also of lanes. A loop reads the `method` once, and is compiled for each."""
+    if method == _COMPLETE:
+        return larger(low, high)
     low_size, high_size = work.pair_sizes[2 * merge], work.pair_sizes[2 * merge + 1]
-    if work.is_ward:
+    if method == _WARD:
         return ward_step(low, high, work.heights[merge], low_size, high_size, own)
-    return (low * low_size + high * high_size) / (low_size + high_size) if work.is_average else larger(low, high)
+    return (low * low_size + high * high_size) / (low_size + high_size)
 
 
 @routine
@@ -76,9 +93,10 @@ def _line(leader: Hand, slot: int) -> Floats:
         ask_for(work, slot)
         share_parts(leader)
     line, pairs, own = tail(work.lines, work.line_of[slot] * work.width), work.pairs, work.sizes[slot]
+    method = work.method
     for merge in range(work.n_seen[slot], work.n_merges):
         low, high = pairs[2 * merge], pairs[2 * merge + 1]
-        line[high] = _combined(work, line[low], line[high], merge, own)
+        line[high] = _combined(work, method, line[low], line[high], merge, own)
     work.n_seen[slot] = work.n_merges
     return line
 
@@ -92,7 +110,7 @@ def _release(work: Work, slot: int) -> None:
 @routine
 def _find_nearest(leader: Hand, before: int) -> int:
     work, living = leader.work, leader.work.living
-    if work.depth > _DEPTH_WITH_LINES:
+    if work.depth > _DEPTH_WITH_LINES and leader.measure:
         deep = work.chain[work.depth - 1 - _DEPTH_WITH_LINES]
         if work.sizes[deep] == 1 and work.line_of[deep] >= 0:
             _release(work, deep)
@@ -114,8 +132,11 @@ def _merge(leader: Hand, merge: int) -> int:
     gone, kept, low_size, high_size = _line(leader, low), _line(leader, high), work.sizes[low], work.sizes[high]
     work.heights[merge], work.pair_sizes[2 * merge], work.pair_sizes[2 * merge + 1] = kept[low], low_size, high_size
     work.living[low // PANEL] ^= 1 << low % PANEL
+    method = work.method
     for at in range(work.first_slot // PANEL * PANEL, work.width, PANEL):
-        store(kept, at, _combined(work, load_panel(gone, at), load_panel(kept, at), merge, load_panel(work.sizes, at)))
+        old = load_panel(kept, at)
+        new = _combined(work, method, load_panel(gone, at), old, merge, load_panel(work.sizes, at))
+        store(kept, at, where(panel_mask_of(work.living[at // PANEL]), new, old))
     work.n_seen[high] = merge + 1
     _release(work, low)
     return 0

@@ -13,6 +13,7 @@ from briskit._engines.distance.index import Index
 from briskit._engines.distance.panels import middle_of, sample_of
 from briskit._engines.linkage.chain import follow_chain
 from briskit._engines.linkage.measuring import new_work, set_points, squares_at
+from briskit._engines.linkage.screening import may_be_under_bar, put_on_grid, set_grid
 from briskit._engines.linkage.state import (
     FAILED,
     Centroids,
@@ -33,6 +34,7 @@ from briskit._runtime.structs import tail
 _MOST_ROWS_BY_STEPS = 64  # of two clusters together
 _MOST_TIES = 32
 _SAMPLE = 64
+_LEAST_COLUMNS_FOR_GRID, _LEAST_ROWS_FOR_GRID = 32, 512
 _ROUNDING = 1e-11
 
 
@@ -49,11 +51,13 @@ def merge_by_variance(index: Index) -> tuple[np.ndarray, np.ndarray, bool]:
     n_rows, work = index.n_rows, new_work(index.n_rows)
     work.centroids, unit = centroids_of(index, work.sizes)
     work.centre = middle_of(sample_of(work.centroids.points, _SAMPLE))
-    set_points(work, work.centroids.points - work.centre)
+    set_points(work, centred := work.centroids.points - work.centre)
+    if work.n_columns >= _LEAST_COLUMNS_FOR_GRID and n_rows >= _LEAST_ROWS_FOR_GRID:
+        set_grid(work, centred)
     work.marks[:n_rows], work.nodes, work.node_sizes = 1, np.arange(n_rows, dtype=np.int32), np.ones(2 * n_rows)
     work.children, work.frames = np.empty_like(work.pairs), np.empty(6 * _MOST_ROWS_BY_STEPS, np.int64)
     work.results = np.empty(_MOST_ROWS_BY_STEPS)
-    follow_chain(work, task=_scan, find_nearest=_find_nearest, merge=_merge)
+    follow_chain(work, task=_scan_by_grid if work.n_cells else _scan, find_nearest=_find_nearest, merge=_merge)
     order = work.heights.argsort()
     heights, is_large = work.heights[order], work.node_sizes[n_rows + order] > _MOST_ROWS_BY_STEPS
     may_swap = (heights[1:] < heights[:-1] * (1 + _ROUNDING)) & (is_large[1:] | is_large[:-1])
@@ -75,26 +79,46 @@ def _scan(hand: Hand, part: int) -> int:
 
 
 @routine
+def _scan_by_grid(hand: Hand, part: int) -> int:
+    """The same wherever a cost is under the bar. Others may be left at infinity."""
+    work, least = hand.work, np.inf
+    for place in places_of(work, part):
+        costs = panel_of(np.inf)
+        if may_be_under_bar(work, place):
+            squares = squares_at(work.panels, work.query, work.n_columns, place)
+            costs = squares / (load_panel(work.marks, place) + work.inverse_size)
+            least = smallest(smaller(costs, least))
+            if _bar_for(work, least) < work.bar:
+                work.bar = _bar_for(work, least)
+        store(work.values, place, costs)
+    work.least[part] = least
+    return 0
+
+
+@inlined
+def _bar_for(work: Work, least: float) -> float:
+    return (math.sqrt(least) + work.slack) ** 2 * (1 + _ROUNDING)
+
+
+@routine
 def _find_nearest(leader: Hand, before: int) -> int:
     work = leader.work
-    slot = work.chain[work.depth - 1]
+    slot, length = work.chain[work.depth - 1], 0.0
     ask_for(work, slot)
+    for column in range(work.n_columns):
+        length += abs(work.query[column])
+    work.slack, work.bar = length * math.sqrt(work.sizes[slot]) * 2e-15, np.inf
     work.inverse_size, work.marks[work.places[slot]] = work.marks[work.places[slot]], np.nan
-    n_parts, least, length = share_parts(leader), np.inf, 0.0
+    n_parts, least = share_parts(leader), np.inf
     work.marks[work.places[slot]] = work.inverse_size
     for part in range(n_parts):
         least = smaller(work.least[part], least)
-    if least == np.inf:
-        return FAILED
-    for column in range(work.n_columns):
-        length += abs(work.query[column])
-    return _settle(work, slot, before, n_parts, (math.sqrt(least) + length * math.sqrt(work.sizes[slot]) * 2e-15) ** 2)
+    return FAILED if least == np.inf else _settle(work, slot, before, n_parts, _bar_for(work, least))
 
 
 @inlined
 def _settle(work: Work, slot: int, before: int, n_parts: int, bar: float) -> int:
     """The nearest of the clusters whose costs are under the bar. Mostly there is one, and nothing is measured."""
-    bar *= 1 + _ROUNDING
     nearest, height, n_ties = before if before >= 0 and work.values[work.places[before]] <= bar else -1, -1.0, 0
     for part in range(n_parts):
         if work.least[part] > bar:
@@ -128,7 +152,9 @@ def _merge(leader: Hand, merge: int) -> int:
     lane, work.marks[work.places[high]] = lane_at(work, work.places[high]), 1 / work.node_sizes[node]
     for column in range(work.n_columns):
         at = high * work.n_columns + column
-        lane[column * PANEL] = centroids.points[at] - work.centre[column] + centroids.offsets[at]
+        lane[column * PANEL] = work.query[column] = centroids.points[at] - work.centre[column] + centroids.offsets[at]
+    if work.n_cells:
+        put_on_grid(work, high)
     give_up(work, work.places[low])
     return 0
 

@@ -12,7 +12,8 @@ from briskit._runtime.structs import entry
 _KERNELS = (spanning._grow, chain._follow, constrained._start, constrained._merge_edges, dendrogram._number)
 _ROUTINES = (
     *(lead, measuring._by_tiles, measuring._euclidean, measuring._from_matrix, spanning._lower),
-    *(ward._scan, ward._find_nearest, ward._merge, stored._measure, stored._find_nearest, stored._merge),
+    *(ward._scan, ward._scan_by_grid, ward._find_nearest, ward._merge),
+    *(stored._measure, stored._find_nearest, stored._merge),
 )
 
 
