@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from briskit._engines.association.information import (
+from briskit._engines.columns.entries import by_columns
+from briskit._engines.columns.numbers import in_parallel
+from briskit._engines.dependence.information import (
     Labels,
     Line,
     Neighbourhoods,
@@ -13,8 +15,6 @@ from briskit._engines.association.information import (
     of_labels,
     of_sparse_labels,
 )
-from briskit._engines.columns.entries import by_columns
-from briskit._engines.columns.numbers import in_parallel
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, N_JOBS, RANDOM_STATE, Choice, check_choices, one_of, whole
 from briskit._runtime import capped, threads

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from briskit._engines.association.by_class import analyse_variance, chi_square, totals_by_class
-from briskit._engines.association.correlation import Correlations, correlations_with
+from briskit._engines.dependence.by_class import analyse_variance, chi_square, totals_by_class
+from briskit._engines.dependence.correlation import Correlations, correlations_with
 from briskit._engines.moments.products import NotFiniteError
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, check_choices

@@ -4,9 +4,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from briskit._engines.association.correlation import correlations, repeated_columns
 from briskit._engines.columns.moments import Moments, column_moments, sparse_moments
 from briskit._engines.columns.numbers import Numbers
+from briskit._engines.dependence.correlation import correlations, repeated_columns
 from briskit._errors import InputError
 from briskit._memory import refuse_beyond_memory
 from briskit._parameters import number, one_of

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from briskit._engines.association.correlation import correlations
 from briskit._engines.columns.numbers import float_type
+from briskit._engines.dependence.correlation import correlations
 from briskit._errors import InputError
 from briskit._look import axes_or_new, numbered, shorten
 from briskit._parameters import BOOLEAN, one_of

@@ -3,12 +3,12 @@
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from briskit._engines.association import warmup as association
 from briskit._engines.bayes import warmup as bayes
 from briskit._engines.boosting import warmup as boosting
 from briskit._engines.cohesion import warmup as cohesion
 from briskit._engines.columns import warmup as columns
 from briskit._engines.density import warmup as density
+from briskit._engines.dependence import warmup as dependence
 from briskit._engines.descent import warmup as descent
 from briskit._engines.distance import warmup as distance
 from briskit._engines.donors import warmup as donors
@@ -53,7 +53,7 @@ def warm_up() -> Path:
         descent,
         bayes,
         kmeans,
-        association,
+        dependence,
         donors,
         subsets,
     )

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskit._engines.association.ranks import Ranked, sparse_ranks
-from briskit._engines.association.sums import sums_with
 from briskit._engines.columns.moments import Moments, column_moments
 from briskit._engines.columns.numbers import LONG, Numbers, are_finite, in_parallel, row_ranges
+from briskit._engines.dependence.ranks import Ranked, sparse_ranks
+from briskit._engines.dependence.sums import sums_with
 from briskit._engines.distance.panels import sample_of
 from briskit._engines.moments.centred import CentredSparse, dense_rows, moments_of
 from briskit._engines.moments.cross import cross_products

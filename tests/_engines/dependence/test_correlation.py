@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from briskit._engines.association.correlation import correlations, correlations_with, repeated_columns
+from briskit._engines.dependence.correlation import correlations, correlations_with, repeated_columns
 
 each_method = pytest.mark.parametrize("method", ["pearson", "spearman"])
 

@@ -1,10 +1,10 @@
-"""Compiling every kernel of the association engine."""
+"""Compiling every kernel of the dependence engine."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from briskit._engines.association import information, ranks, sums
+from briskit._engines.dependence import information, ranks, sums
 from briskit._runtime.structs import entry
 
 _KERNELS = (
