@@ -48,6 +48,7 @@ class BestOfSearch(MetaEstimatorMixin, Estimator):
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.estimator_type, tags.input_tags = inner.estimator_type, deepcopy(inner.input_tags)
         tags.classifier_tags, tags.regressor_tags = deepcopy(inner.classifier_tags), deepcopy(inner.regressor_tags)
+        tags.target_tags.multi_output = inner.target_tags.multi_output
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
