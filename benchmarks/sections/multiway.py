@@ -23,9 +23,8 @@ def real(rows: int, draw: np.random.Generator, path: Path, target: str) -> Data:
 
 
 def generated(rows: int, draw: np.random.Generator, gaps: float = 0) -> Data:
-    """Rounded, since J48 never cuts between numbers that are within 1e-5 of each other."""
     X, y = make_classification(rows, 30, n_informative=15, flip_y=0.03, random_state=0)
-    return np.where(draw.random(X.shape) < gaps, np.nan, X.round(4)), y
+    return np.where(draw.random(X.shape) < gaps, np.nan, X), y
 
 
 def c45(library: Library, X: Any, y: np.ndarray, threads: int) -> Calls:
@@ -61,8 +60,8 @@ def id3(library: Library, X: Any, y: np.ndarray, threads: int) -> Calls:
 ADULT = Sample("adult", 32_561, real, ("class",), "adult.csv.gz")
 LETTER = Sample("letter", 20_000, real, ("letter",), "letter.csv")
 BANK = Sample("bank_marketing", 4119, real, ("y",), "bank_marketing.csv")
-MEDIUM, LARGE = Sample("10kx30-rounded", 10_000, generated), Sample("100kx30-rounded", 100_000, generated)
-WITH_GAPS = Sample("10kx30-rounded-gaps", 10_000, generated, (0.1,))
+MEDIUM, LARGE = Sample("10kx30-full", 10_000, generated), Sample("100kx30-full", 100_000, generated)
+WITH_GAPS = Sample("10kx30-full-gaps", 10_000, generated, (0.1,))
 IRIS = Sample("iris", 150, samples.bundled, (load_iris,))
 
 _ID3 = [

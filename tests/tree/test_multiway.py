@@ -146,11 +146,15 @@ def test_c45_has_j48s_leaves_and_accuracy_on_wekas_files(data_dir, name, of_j48)
         ("letter.csv", "letter", (1226, 19269)),
         ("titanic.csv", "Survived", (4, 709)),
         ("bank_marketing.csv", "y", (90, 3875)),
+        ("winequality_white.csv", "quality", (709, 4394)),
+        ("mammography.csv", "Class", (30, 11085)),
+        ("california_housing.csv.gz", "ocean_proximity", (257, 20552)),
+        ("bfi.csv", "gender", (333, 2615)),
     ],
 )
 def test_c45_has_j48s_leaves_and_accuracy_on_larger_tables(data_dir, file, target, of_j48):
     """Weka 3.6.14 gave these figures for the files that `weka.write_arff` makes of the tables."""
-    table = weka.declared(briskit.read_table(data_dir / file).select(pl.exclude(target), target))
+    table = weka.declared(briskit.read_table(data_dir / file).select(pl.exclude(target), pl.col(target).cast(str)))
     assert leaves_and_right(fitted(C45Classifier(), table), table) == of_j48
 
 
@@ -221,6 +225,32 @@ def test_numbers_can_be_declared_categories():
 def test_any_two_numbers_can_be_parted(cls, pair):
     X, y = np.repeat(pair, 3)[:, None], np.repeat([0, 1], 3)
     assert cls().fit(X, y).predict(X).tolist() == y.tolist()
+
+
+@pytest.mark.parametrize(("n_close", "weight", "is_parted"), [(4, 1, False), (30, 1, True), (4, 10, True)])
+def test_c45_parts_close_numbers_only_where_they_are_much_of_a_column(n_close, weight, is_parted):
+    x = np.concatenate([np.repeat([0, 1e-7], n_close), np.arange(1, 200)])
+    weights = np.where(x < 1, weight, 1)
+    assert C45Classifier().fit(x[:, None], x == 0, weights).predict([[0], [1e-7]]).tolist() == [is_parted, False]
+
+
+def test_a_small_part_of_a_row_follows_the_heaviest_branch_in_id3():
+    """The row with gaps has 1/20 of its weight where `first` is b, and `second` shares that out no further."""
+    rows = [["a", "p"]] * 38 + [["a", "q"]] * 38 + [["b", "p"]] * 3 + [["b", "q"], [None, None]]
+    model = ID3Classifier().fit(rows, [0] * 76 + [1] * 3 + [2, 0])
+    assert [rule["support"] for rule in export_rules(model, as_records=True)] == pytest.approx([76.95, 3.05, 1])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("order", "CF")
+def test_an_infinity_in_any_cell_is_refused(dtype, order):
+    model, X = ID3Classifier().fit(np.eye(3), [0, 1, 1]), np.zeros((20_000, 3), dtype, order)
+    for row, column in (0, 0), (255, 1), (19_999, 2):
+        X[row, column] = -np.inf
+        for method in model.predict, model.predict_proba, model.apply:
+            with pytest.raises(briskit.InputError, match=f"infinity in row {row + 1} of column 'x{column}'"):
+                method(X)
+        X[row, column] = np.nan
 
 
 @BOTH
@@ -317,5 +347,6 @@ def test_ctrl_c_ends_a_long_fit_of_c45():
     X = np.random.default_rng(0).random((300_000, 20), np.float32)
     y = (X[:, 0] * 20_000).astype(int) % 2  # each split peels off a few rows
     X[:, 1:] += y[:, None] * 0.2
-    C45Classifier().fit(X[:3000], y[:3000])
+    expected = export_rules(C45Classifier().fit(X[:3000], y[:3000]))
     assert_ctrl_c_ends(lambda: C45Classifier().fit(X, y, np.full(len(y), 1e6)))
+    assert export_rules(C45Classifier().fit(X[:3000], y[:3000])) == expected

@@ -8,7 +8,10 @@ import numpy as np
 import polars as pl
 import pytest
 import sklearn.tree
+from scipy import sparse
 
+import briskit
+from briskit.ensemble import RandomForestClassifier
 from briskit.tree import (
     C45Classifier,
     DecisionTreeClassifier,
@@ -135,9 +138,25 @@ def test_rules_reproduce_predict_also_one_step_from_a_threshold(model):
 @pytest.mark.parametrize("model", MODELS[2:], ids=repr)
 def test_carts_rules_also_say_where_gaps_go(model):
     table = messy(200, seed=0, gaps=0.25)
-    assert_rules_predict(fit(model, table), table, show_gaps=True)
+    assert_rules_predict(fit(model, table), table)
     assert "is missing" in export_rules(model) or "or missing" in export_rules(model)
     assert "missing" not in export_rules(fit(model, messy(200, seed=0, gaps=0)))
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_rule_names_the_gaps_in_its_support_also_on_the_heavier_side(form, tmp_path):
+    X, y = np.array([[1, 1], [1, 2], [1, 2], [1, 2], [1, np.nan], [9, 2], [9, 2], [9, 2]]), [0, 1, 1, 1, 1, 2, 2, 2]
+    model = DecisionTreeClassifier().fit(form(X), y)
+    briskit.save(model.prune(X, y), tmp_path / "tree.brisk")
+    for each in model, briskit.load(tmp_path / "tree.brisk"):
+        assert "IF x0 <= 5 AND (x1 > 1.5 or missing) THEN 1 [support 4," in export_rules(each)
+    [member] = RandomForestClassifier(1, bootstrap=False, max_features=None).fit(X, y)
+    for without_a_record in member, sklearn.tree.DecisionTreeClassifier().fit(X, y):
+        assert "or missing) THEN 1 [support 4," in export_rules(without_a_record, class_names=[0, 1, 2])
+
+
+def test_a_rule_with_one_error_in_thousands_does_not_claim_100_percent():
+    assert export_rules(ID3Classifier().fit([[0], [0]], [0, 1], [9999, 1])).endswith("accuracy 99.9%]\n")
 
 
 def test_rules_of_scikit_learns_tree_allow_for_its_rounding():

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
+from operator import index
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -37,6 +38,7 @@ class SingleTree(TreeModel):
     min_impurity_split: float = 0.0
     max_p_value: float = 1.0
 
+    _columns_with_gaps = None
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
         **TreeModel._choices,
         **STOPPING_CHOICES,
@@ -55,7 +57,7 @@ class SingleTree(TreeModel):
             seed = check_random_state(seed).randint(MOST_SEEDS)
         tree = grow_tree(examples.training(), recipe, int(seed), count_threads())
         self._adopt(examples.schema, examples.classes, examples.targets.y.shape[1])
-        self._adopt_tree(tree)
+        self._adopt_tree(tree, examples.columns_with_gaps())
         return self
 
     def prune(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -64,7 +66,8 @@ class SingleTree(TreeModel):
         tree = self.tree_._tree.with_inner_values()
         values = TreeStructure(tree, self._schema, self.tree_._n_classes).value
         answers = values.argmax(axis=2) if self._classes else values[:, :, 0]
-        self._adopt_tree(tree.cut_back(helpful_splits(tree.parents(), answers, rows, LOSSES[self.criterion])))
+        is_inner = helpful_splits(tree.parents(), answers, rows, LOSSES[self.criterion])
+        self._adopt_tree(tree.cut_back(is_inner), self._columns_with_gaps)
         return self
 
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
@@ -108,7 +111,9 @@ class SingleTree(TreeModel):
     def _predictor(self) -> Predictor:
         return self.tree_._predictor
 
-    def _adopt_tree(self, tree: Tree) -> None:
+    def _adopt_tree(self, tree: Tree, columns_with_gaps: list[int] | None = None) -> None:
+        """`columns_with_gaps` are those of the training table, if that is known."""
+        self._columns_with_gaps = columns_with_gaps
         self.tree_ = TreeStructure(tree, self._schema, tuple(map(len, self._classes)))
         self.max_features_ = self._columns_to_try(self.n_features_in_)
 
@@ -121,12 +126,14 @@ class SingleTree(TreeModel):
         return parameters
 
     def _fitted_state(self) -> dict[str, Any]:
-        return super()._fitted_state() | {"trees": pack_trees([self.tree_._tree])}
+        gaps = {} if self._columns_with_gaps is None else {"columns_with_gaps": self._columns_with_gaps}
+        return super()._fitted_state() | {"trees": pack_trees([self.tree_._tree])} | gaps
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         [tree] = unpack_trees(state["trees"], self._schema.n_levels, self._n_channels())
-        self._adopt_tree(tree)
+        gaps = state.get("columns_with_gaps")
+        self._adopt_tree(tree, None if gaps is None else list(map(index, gaps)))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

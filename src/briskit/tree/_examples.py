@@ -42,6 +42,10 @@ class Examples(NamedTuple):
             X=X, targets=Targets(self.targets.y[rows], self.targets.n_classes), weights=self.weights[rows]
         )
 
+    def columns_with_gaps(self) -> list[int]:
+        stored = self.X if isinstance(self.X, np.ndarray) else self.X.data
+        return np.flatnonzero((self.X != self.X).sum(axis=0)).tolist() if np.isnan(stored.min(initial=0)) else []
+
     def directions(self, monotonic_cst: Any) -> NDArray[np.float64] | None:
         """For each column: -1 falling, 0 free, 1 rising. None if all are free."""
         if monotonic_cst is None:

@@ -20,6 +20,7 @@ from briskit._runtime import count_threads
 from briskit._table import Schema
 from briskit._table.declared import as_declared, declared_levels
 from briskit._table.numbers import TRUTH_VALUE
+from briskit._table.schema import FLOATS
 from briskit._table.tables import as_series, dense_table
 from briskit._table_estimator import require
 from briskit.tree._examples import Examples, are_classes, read_examples, read_labels
@@ -64,8 +65,9 @@ class MultiwayClassifier(ClassifierMixin, Learner):
             n_classes=max(int(np.count_nonzero(np.bincount(training.targets.y[:, 0]))), n_declared_classes),
         )
         tree = grow_multiway(training, method, count_threads())
-        is_of_truth = tree.is_inner & (training.n_levels != schema.n_levels)[tree.columns]
-        tree = replace(tree, thresholds=np.where(is_of_truth, 0.5, tree.thresholds), n_levels=schema.n_levels)
+        if tree.n_levels is not schema.n_levels:  # at prediction, truth values are numbers again
+            is_of_truth = tree.is_inner & (tree.n_levels != schema.n_levels)[tree.columns]
+            tree = replace(tree, thresholds=np.where(is_of_truth, 0.5, tree.thresholds), n_levels=schema.n_levels)
         self._adopt(schema, examples.classes[0], tree)
         return self
 
@@ -121,7 +123,10 @@ class MultiwayClassifier(ClassifierMixin, Learner):
 
     def _encode(self, X: Any) -> np.ndarray:
         schema = self._fitted_schema()
-        return schema.encode(X if type(X) is np.ndarray else dense_table(X, self._name), self._name)
+        if type(X) is not np.ndarray:
+            return schema.encode(dense_table(X, self._name), self._name)
+        is_encoded = schema._all_numbers and X.dtype in FLOATS and X.shape[1:] == (schema.n_columns,) and len(X)
+        return X if is_encoded else schema.encode(X, self._name)  # the predictor looks for infinities
 
     def _tree(self) -> MultiwayTree:
         self._fitted_schema()
@@ -129,7 +134,7 @@ class MultiwayClassifier(ClassifierMixin, Learner):
 
     def _adopt(self, schema: Schema, classes: np.ndarray, tree: MultiwayTree) -> None:
         self.classes_, self.n_classes_ = classes, len(classes)
-        self._predictor: MultiwayPredictor = MultiwayPredictor(tree)
+        self._predictor: MultiwayPredictor = MultiwayPredictor(tree, schema._finite)
         self._adopt_schema(schema)
 
     def _fitted_state(self) -> dict[str, Any]:
@@ -154,8 +159,8 @@ def read_categories(owner: str, X: Any, y: Any, sample_weight: Any, class_weight
 def nominal_training(examples: Examples) -> Training:
     """The rows that have weight. True and false, which a table holds as numbers, are two categories."""
     training = examples.with_weight().training()
-    is_truth = [column.unit == TRUTH_VALUE for column in examples.schema.columns]
-    return replace(training, n_levels=np.where(is_truth, 2, training.n_levels))
+    is_truth = [column.unit == TRUTH_VALUE for column in examples.schema._listed or ()]
+    return replace(training, n_levels=np.where(is_truth, 2, training.n_levels)) if any(is_truth) else training
 
 
 def _count_declared(y: Any) -> int:
@@ -167,7 +172,8 @@ class ID3Classifier(MultiwayClassifier):
     """ID3: each node takes the column of the highest information gain, with one branch for each category.
 
     It grows until its leaves are pure or no column tells their rows apart. Beyond the textbook, a numeric column is
-    cut in two at its best midpoint, and gaps are treated as by `C45Classifier`.
+    cut in two at its best midpoint, and gaps are treated as by `C45Classifier`, except that less than a tenth of a
+    row is not shared out again.
 
     Parameters
     ----------

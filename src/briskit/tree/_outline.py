@@ -89,7 +89,7 @@ class Outline:
 
     @cached_property
     def columns_with_gaps(self) -> frozenset[int]:
-        """Those that the tree shows to have had gaps in training."""
+        """Those in which training rows with a gap took one side."""
         return frozenset()
 
     def walk(self, max_depth: float | None = None) -> Iterator[Visit]:
@@ -134,6 +134,7 @@ class _BinaryOutline(Outline):
     def __init__(self, model: Any, exact: bool) -> None:
         super().__init__(model)
         self._nodes = nodes = model.tree_
+        self._is_exact = exact
         self.values, self.impurities = nodes.value, nodes.impurity
         self.weights, self.samples = nodes.weighted_n_node_samples, nodes.n_node_samples
         self.criterion = model.criterion if isinstance(model.criterion, str) else "impurity"
@@ -143,7 +144,14 @@ class _BinaryOutline(Outline):
 
     @cached_property
     def columns_with_gaps(self) -> frozenset[int]:
-        """Where a node saw no gaps they go to the heavier child, and between equals to the right."""
+        """A tree that has no record of them shows some: gaps go to the heavier child unless it learned otherwise.
+
+        That will not do for `exact` rules, whose support must be of the rows that meet them. So any column may be one.
+        """
+        if (recorded := getattr(self.model, "_columns_with_gaps", None)) is not None:
+            return frozenset(recorded)
+        if self._is_exact:
+            return frozenset(self._nodes.feature[self._inner].tolist())
         nodes, inner, sizes = self._nodes, self._inner, self.weights if self.schema else self.samples
         left, right = sizes[nodes.children_left[inner]], sizes[nodes.children_right[inner]]
         is_telling = np.where(nodes.missing_go_to_left[inner], left <= right, right < left * (1 - 1e-9))

@@ -103,9 +103,14 @@ def _outcome(outline: Outline, labels: list[Any], leaf: Visit) -> tuple[list[Any
 def _conclusion(wording: _RuleWording, labels: list[Any], leaf: Visit) -> str:
     predictions, support, quality, figures = _outcome(wording.outline, labels, leaf)
     answer = ", ".join(wording.level(str(each)) if labels else wording.number(each) for each in predictions)
-    measured = " and ".join(f"{in_full(round(100 * each, 1))}%" if labels else f"{each:.4g}" for each in figures)
+    measured = " and ".join(_percent(each) if labels else f"{each:.4g}" for each in figures)
     weight = in_full(round(support, 2)) if support >= 1 else f"{support:.2g}"
     return f"{answer} [support {weight}{f', {quality} {measured}' if figures else ''}]"
+
+
+def _percent(share: float) -> str:
+    """Only a rule without errors gets 100%."""
+    return f"{in_full(min(round(100 * share, 1), 100 if share > 1 - 1e-12 else 99.9))}%"
 
 
 def _record(wording: _RuleWording, labels: list[Any], leaf: Visit) -> dict[str, Any]:

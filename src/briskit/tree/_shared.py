@@ -106,7 +106,7 @@ def _fit_together(candidates: list[Any], X: Any, y: Any, sample_weight: Any = No
     del deep._will_be_cut
 
     def adopt(candidate: Any, trees: list[Tree]) -> Any:
-        fitted_like(candidate, deep)._adopt_tree(*trees)
+        fitted_like(candidate, deep)._adopt_tree(trees[0], deep._columns_with_gaps)
         return candidate
 
     n_rows = int(deep.tree_._tree.statistics["n_rows"][0])

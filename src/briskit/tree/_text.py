@@ -34,8 +34,8 @@ def export_text(
     show_weights : bool
         Whether a leaf shows the weight of each class.
     show_gaps : bool or None
-        Whether the side of a CART split that takes gaps says `or missing`. By default it does in each column in which
-        some split has learned where to send them; in the others they take the heavier side.
+        Whether the side of a CART split that takes gaps says `or missing`. By default it does in the columns that had
+        gaps in training. In the others a gap takes the heavier side.
 
     Examples
     --------

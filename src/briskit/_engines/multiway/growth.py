@@ -4,6 +4,8 @@ import math
 from math import inf
 
 from briskit._engines.multiway.state import NO_SPLIT, TOLERANCE, Growth, Rules
+from briskit._engines.trees.state import CATEGORICAL
+from briskit._runtime.crew import share
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.lanes import larger
 from briskit._runtime.structs import call, is_set, size
@@ -32,13 +34,13 @@ def grow(g: Growth) -> bool:
             g.n_class_weights += 1
 
         may_split = node.errors >= TOLERANCE and node.weight >= 2 * rules.min_leaf - TOLERANCE
-        if node.column != NO_SPLIT:
-            grown.threshold = g.plan[node.plan].threshold
-        elif may_split and node.depth < rules.max_depth and not size(g.plan):
+        if may_split and node.depth < rules.max_depth and not size(g.plan):
+            if node.depth == 0 and size(rules.values):
+                share(g, g.list_values, g.columns.n_columns, True)
             node.column = call(g.choose, g, 0)
-            score = node.scores[larger(node.column, 0)]
-            node.cut, grown.below, grown.above = score.below, score.below, score.above
-        grown.column, g.owner, g.n_grown = node.column, g.n_grown, g.n_grown + 1
+            if node.column != NO_SPLIT and g.columns.kinds[node.column] != CATEGORICAL:
+                call(g.place_threshold, g, node.column)
+        grown.column, grown.threshold, g.owner, g.n_grown = node.column, node.threshold, g.n_grown, g.n_grown + 1
         if node.column != NO_SPLIT:
             call(g.part, g, 0)
     return True

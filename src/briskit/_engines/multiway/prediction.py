@@ -4,6 +4,8 @@ From a gap it goes on down every branch, in the shares of the training weight, a
 """
 
 from collections.abc import Callable
+from functools import cached_property
+from math import inf
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from briskit._engines.trees.state import Columns
 from briskit._runtime import count_threads, run_tasks
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.lanes import larger, smaller, where
-from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, entry, prefetch, size, start_of, tail
+from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, entry, size, tail
 
 # From `first_jump` on, `jumps` says where a gap leads and then each branch. More levels than these are searched for.
 _STEP = np.dtype([("threshold", "f8"), ("first_jump", "i8"), ("column", "i4"), ("n_levels", "i4")])
@@ -26,7 +28,6 @@ _END = np.dtype([("row", "i4"), ("node", "i4"), ("share", "f8")])
 _Ends = Annotated[Any, _END]
 
 _ROWS_TOGETHER = 256
-_LONGEST_FETCHED_ROW = 512  # bytes
 _MOST_ROWS_IN_A_TASK, _MOST_STEPS_IN_A_TASK = 1 << 13, 1 << 26
 _NO_TOTALS = np.zeros(0)
 
@@ -42,13 +43,23 @@ class _Walk(Struct):
     classes: Int32s
     class_shares: Floats
     n_classes: int
+    n_columns: int
 
 
 class MultiwayPredictor:
-    """`X` is a float array of any layout, with the columns that the tree was grown on."""
+    """`X` is a float array of any layout, with the columns that the tree was grown on.
 
-    def __init__(self, tree: MultiwayTree) -> None:
-        self.tree, steps, nodes = tree, np.zeros(tree.n_nodes, _STEP), np.arange(tree.n_nodes, dtype=np.int32)
+    The walk notices infinities as it reads the rows, and then has `refuse_infinity(X)` raise.
+    """
+
+    def __init__(self, tree: MultiwayTree, refuse_infinity: Callable[[np.ndarray], Any]) -> None:
+        self.tree, self._refuse_infinity = tree, refuse_infinity
+        self._rows_in_task = min(max(_MOST_STEPS_IN_A_TASK // tree.n_nodes, _ROWS_TOGETHER), _MOST_ROWS_IN_A_TASK)
+
+    @cached_property
+    def _walk(self) -> _Walk:
+        tree = self.tree
+        steps, nodes = np.zeros(tree.n_nodes, _STEP), np.arange(tree.n_nodes, dtype=np.int32)
         steps["threshold"], steps["column"] = tree.thresholds, np.maximum(tree.columns, 0)
         steps["n_levels"] = tree.n_levels[tree.columns] * tree.is_inner
         is_listed = steps["n_levels"] <= _MOST_JUMPS
@@ -57,20 +68,19 @@ class MultiwayPredictor:
         steps["first_jump"], jumps[firsts[tree.is_inner]] = firsts, ~nodes[tree.is_inner]
         listed = nodes[is_listed[tree.parents] & (nodes > 0)]
         jumps[firsts[tree.parents[listed]] + 1 + tree.branches[listed]] = listed
-        self._walk = _Walk(steps=steps, jumps=jumps, branches=tree.branches, n_classes=tree.n_classes)
-        self._walk.child_starts, self._walk.children = tree.child_starts, tree.children
-        self._walk.shares = tree.weights / tree.weights[tree.parents]
-        self._walk.class_starts, self._walk.classes = tree.class_starts, tree.classes
-        self._walk.class_shares = tree.class_shares
-        self._rows_in_task = int(np.clip(_MOST_STEPS_IN_A_TASK // tree.n_nodes, _ROWS_TOGETHER, _MOST_ROWS_IN_A_TASK))
+        walk = _Walk(steps=steps, jumps=jumps, branches=tree.branches, n_classes=tree.n_classes)
+        walk.child_starts, walk.children = tree.child_starts, tree.children
+        walk.n_columns, walk.shares = len(tree.n_levels), tree.weights / tree.weights[tree.parents]
+        walk.class_starts, walk.classes, walk.class_shares = tree.class_starts, tree.classes, tree.class_shares
+        return walk
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.tree,)  # addresses do not travel
+        return type(self), (self.tree, self._refuse_infinity)  # addresses do not travel
 
     def stops(self, X: np.ndarray) -> NDArray[np.int32]:
         """The node at which each row stops, with its bits inverted if that is for a gap."""
         table, stops = dense_columns(X), np.empty(len(X), np.int32)
-        self._in_blocks(len(X), lambda first, end: self._stop(table, first, end, stops))
+        self._in_blocks(len(X), lambda first, end: self._stop(X, table, first, end, stops))
         return stops
 
     def winners(self, X: np.ndarray) -> NDArray[np.int32]:
@@ -85,7 +95,7 @@ class MultiwayPredictor:
         table, stops, totals = dense_columns(X), np.empty(len(X), np.int32), np.zeros((len(X), self.tree.n_classes))
 
         def fill(first: int, end: int) -> None:
-            self._stop(table, first, end, stops)
+            self._stop(X, table, first, end, stops)
             entry(_spread_rows)(self._walk, table, first, end, stops, np.empty(self.tree.n_nodes, _END), totals)
 
         self._in_blocks(len(X), fill)
@@ -101,8 +111,9 @@ class MultiwayPredictor:
             total += sparse.csr_array((weights[rows] * ends["share"], (ends["node"], groups[rows])), shape)
         return total.tocoo()
 
-    def _stop(self, table: Columns, first: int, end: int, stops: NDArray[np.int32]) -> None:
-        entry(_find_stops)(self._walk, table, first, end, stops, np.empty(3 * _ROWS_TOGETHER, np.int32))
+    def _stop(self, X: np.ndarray, table: Columns, first: int, end: int, stops: NDArray[np.int32]) -> None:
+        if not entry(_find_stops)(self._walk, table, first, end, stops, np.empty(3 * _ROWS_TOGETHER, np.int32)):
+            self._refuse_infinity(X)
 
     def _in_blocks(self, n_rows: int, fill: Callable[[int, int], None]) -> None:
         if n_rows <= self._rows_in_task:
@@ -129,27 +140,28 @@ def _next_node(walk: _Walk, table: Columns, row: int, node: int) -> int:
 
 
 @inlined
-def _fetch_rows(table: Columns, first: int, count: int) -> None:
-    """Short rows that lie together come faster as one stream than cell by cell."""
-    is_single = size(table.singles) > 0
-    origin, n_bytes = (
-        where(is_single, start_of(table.singles), start_of(table.doubles)),
-        table.row_stride * where(is_single, 4, 8),
-    )
-    if table.column_stride == 1 and n_bytes <= _LONGEST_FETCHED_ROW:
-        for address in range(origin + first * n_bytes, origin + (first + count) * n_bytes, 64):
-            prefetch(address)
+def _has_infinity(cells: Any, table: Columns, first: int, n_rows: int, n_columns: int) -> bool:
+    """Reading the rows as one stream also brings them into the cache faster than the walk would."""
+    by_rows, n_found = table.column_stride == 1, 0
+    for line in range(where(by_rows, 1, n_columns)):
+        stream = tail(cells, first * table.row_stride + line * table.column_stride)
+        for i in range(n_rows * where(by_rows, n_columns, 1)):
+            n_found += abs(stream[i]) == inf
+    return n_found > 0
 
 
 @kernel
-def _find_stops(walk: _Walk, table: Columns, first: int, end: int, stops: Int32s, walking: Int32s) -> None:
-    """Many rows take each step in turn, so that none waits for its last."""
+def _find_stops(walk: _Walk, table: Columns, first: int, end: int, stops: Int32s, walking: Int32s) -> bool:
+    """Many rows take each step in turn, so that none waits for its last. False for an infinity."""
     nodes, following = tail(walking, _ROWS_TOGETHER), tail(walking, 2 * _ROWS_TOGETHER)
     for start in range(first, end, _ROWS_TOGETHER):
         n_walking = smaller(_ROWS_TOGETHER, end - start)
         for i in range(n_walking):
             walking[i], nodes[i] = start + i, 0
-        _fetch_rows(table, start, n_walking)
+        if size(table.singles) and _has_infinity(table.singles, table, start, n_walking, walk.n_columns):
+            return False
+        if size(table.doubles) and _has_infinity(table.doubles, table, start, n_walking, walk.n_columns):
+            return False
         while n_walking:
             for i in range(n_walking):
                 following[i] = _next_node(walk, table, walking[i], nodes[i])
@@ -158,6 +170,7 @@ def _find_stops(walk: _Walk, table: Columns, first: int, end: int, stops: Int32s
                 row, node, has_moved = walking[i], following[i], following[i] > nodes[i]
                 stops[row], walking[n_walking], nodes[n_walking] = node, row, node
                 n_walking += has_moved
+    return True
 
 
 @kernel

@@ -1,7 +1,10 @@
 """Bringing a node its rows, and sending them on to its children."""
 
+from math import nan
+
 from briskit._engines.multiway.cells import ranks_at
 from briskit._engines.multiway.state import NO_SPLIT, TOLERANCE, Growth
+from briskit._engines.multiway.values import last_rank_up_to
 from briskit._engines.trees.state import CATEGORICAL, WITH_GAPS
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load, store, store_where
@@ -35,16 +38,21 @@ def enter(g: Growth, frame_index: int) -> int:
         start, gap_start, share = frame.start, frame.gap_start, frame.share
         for i in range(n_own):
             rows[top + i], weights[top + i] = rows[start + i], weights[start + i]
-        for i in range(n_gaps):
-            rows[top + n_own + i] = rows[gap_start + i]
-            weights[top + n_own + i] = larger(weights[gap_start + i] * share, LEAST_WEIGHT)
+        end, least_part, row_weights = top + n_own, g.rules.least_part, g.rules.row_weights
+        for i in range(gap_start, gap_start + n_gaps):
+            row, weight = rows[i], weights[i]
+            is_shared = weight >= least_part * row_weights[row]
+            rows[end], weights[end] = row, where(is_shared, larger(weight * share, LEAST_WEIGHT), weight)
+            end += is_shared | frame.is_heaviest
         frame.start, frame.gap_end = top, gap_start
-        frame.end = frame.top = top + n_own + n_gaps
+        frame.end = frame.top = end
     node.rows, node.weights = tail(rows, frame.start), tail(weights, frame.start)
-    node.start, node.n_rows, node.top = frame.start, n_own + n_gaps, frame.top
-    node.depth, node.plan, node.column = frame.depth, frame.plan, NO_SPLIT
-    if frame.plan != NO_SPLIT:
-        node.column, node.cut = g.plan[frame.plan].column, g.plan[frame.plan].cut
+    node.start, node.n_rows, node.top = frame.start, frame.end - frame.start, frame.top
+    node.depth, node.plan, node.column, node.threshold = frame.depth, frame.plan, NO_SPLIT, nan
+    if frame.plan != NO_SPLIT and g.plan[frame.plan].column != NO_SPLIT:
+        node.column, node.threshold = g.plan[frame.plan].column, g.plan[frame.plan].threshold
+        n_values = g.rules.value_starts[node.column + 1] - g.rules.value_starts[node.column]
+        node.cut = last_rank_up_to(g, node.column, node.threshold, 0, n_values)
     return 1
 
 
@@ -73,7 +81,7 @@ def part(g: Growth, _: int) -> int:
     """Split the node's rows by its column, and push a frame for each branch that gets any, the first on top."""
     node, branches = g.node, g.branches
     n_branches = call(g.part_by_level if g.columns.kinds[node.column] == CATEGORICAL else g.part_at_cut, g, 0)
-    known, heaviest, first, end = 0.0, -1.0, 0, 0
+    known, most, heaviest, first, end = 0.0, -1.0, 0, 0, 0
     for branch in range(n_branches):
         known += branches[branch].weight
     if node.plan != NO_SPLIT:
@@ -84,13 +92,14 @@ def part(g: Growth, _: int) -> int:
         frame.end, frame.share = node.start + branches[branch].end, weight / known
         frame.gap_start, frame.gap_end = node.start + branches[n_branches - 1].end, node.start + node.n_rows
         frame.top, frame.branch, frame.depth, frame.owner = node.top, level, node.depth + 1, g.owner
-        frame.plan, frame.stage = NO_SPLIT, g.stage
+        frame.plan, frame.stage, frame.is_heaviest = NO_SPLIT, g.stage, 0
         if end > first and g.plan[g.children[end - 1]].branch == level:  # raising only ever adds levels
             end -= 1
             frame.plan = g.children[end]
-        if weight - heaviest >= TOLERANCE:  # among equals the last, as in J48
-            heaviest, node.heaviest = weight, frame.plan
+        if weight - most >= TOLERANCE:  # among equals the last, as in J48
+            most, heaviest = weight, g.n_frames
         g.n_frames += 1
+    g.frames[heaviest].is_heaviest, node.heaviest = 1, g.frames[heaviest].plan
     return 0
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from briskit._engines.multiway.cells import ranks_at
 from briskit._engines.multiway.state import NO_SPLIT, TOLERANCE, Growth
+from briskit._engines.multiway.values import CLOSE
 from briskit._engines.trees.state import CATEGORICAL
 from briskit._runtime.crew import share
 from briskit._runtime.jit import inlined, routine
@@ -148,13 +149,17 @@ def score_cuts(g: Growth, column: int) -> int:
     if rules.is_c45 and wanted - least >= TOLERANCE:
         least = smaller(wanted, _ENOUGH_FOR_A_SIDE)
 
-    n_cuts = 0
+    n_cuts, close_ranks = 0, rules.close_ranks[column]
+    values = tail(rules.values, rules.value_starts[column] + g.lowest)
+    store(keys, n_cells, 0)  # what is read beyond the cells
     for i in range(0, n_cells, WIDTH):
         before, whole, left = load(changes, i), take(sums, channels, i, 1), load(sides, i)
         after = before + load(weights, i)
         store(changes, i, _f(after) - _f(before) + (_f(whole - after) - _f(whole - before)))
-        is_cut = (lane_numbers() < n_cells - 1 - i) & (load(keys, i) < load(keys, i + 1))
-        cuts = bits(is_cut & (smaller(left, known - left) > least - TOLERANCE))
+        steps = load(keys, i + 1) - load(keys, i)
+        cuts = bits((lane_numbers() < n_cells - i) & (steps > 0) & (smaller(left, known - left) > least - TOLERANCE))
+        if close_ranks and cuts & bits(steps <= close_ranks):
+            cuts &= bits(take(values, keys, i, 1) + CLOSE < take(values, keys, i + 1, 1))
         store(sides, i, where(mask_of(cuts), _f(left) + _f(known - left), inf))
         n_cuts += count_bits(cuts)
 

@@ -28,14 +28,15 @@ def _record(integers: str, floats: str) -> np.dtype:
 # A node that waits for its turn. Its rows are those from `start` to `end`, and a `share` of each from `gap_start` to
 # `gap_end`. `owner` is its parent in the tree or, in pruning, the frame to whose `errors` it adds its own.
 FRAME = _record(
-    "start end gap_start gap_end top branch depth owner plan stage heaviest", "share errors as_leaf as_branch"
+    "start end gap_start gap_end top branch is_heaviest depth owner plan stage heaviest",
+    "share errors as_leaf as_branch",
 )
 # The best split of a column. On a number, it lies between the ranks `below` and `above`.
 SCORE = _record("is_possible below above", "gain ratio")
 BRANCH = _record("level end", "weight")
-GROWN = _record("parent branch column below above first_class", "threshold")
-# A split that is known already. Ranks up to `cut` take branch 0; `first` and `end` delimit its `Growth.children`.
-PLANNED = _record("column cut branch first end", "threshold")
+GROWN = _record("parent branch column first_class", "threshold")
+# A split that is known already. `first` and `end` delimit its `Growth.children`.
+PLANNED = _record("column branch first end", "threshold")
 
 Frames = Annotated[Any, FRAME]
 Scores = Annotated[Any, SCORE]
@@ -47,6 +48,11 @@ Plan = Annotated[Any, PLANNED]
 class Rules(Struct):
     labels: Int32s
     n_values: Int64s  # of each column: its levels, or its distinct numbers. Any other rank is a gap
+    values: Floats  # the distinct numbers of each column, in order, from its place in `value_starts`
+    value_starts: Int64s
+    close_ranks: Int64s  # for each column: values that are too close to be parted are at most so many ranks apart
+    row_weights: Floats
+    least_part: float  # a smaller part of a row is not shared out again, but follows the heaviest branch
     is_c45: bool
     tie: float  # a gain must be this much higher to be better
     min_leaf: float
@@ -80,7 +86,8 @@ class Node(Struct):
 
     scores: Scores
     column: int
-    cut: int
+    threshold: float
+    cut: int  # the ranks up to it take branch 0
     heaviest: int  # its child in the plan that gets the most weight
 
 
@@ -127,6 +134,8 @@ class Growth(Struct):
     plan: Plan
     children: Int64s
 
+    list_values: Routine
+    place_threshold: Routine
     score_columns: Routine
     tabulate: Routine
     sort: Routine

@@ -15,6 +15,6 @@ def compilations() -> list[Callable[[], None]]:
         y = np.arange(20_000)[:, None] % 2  # enough for two threads
         training = Training(y.repeat(2, axis=1).astype(np.float64), np.array([0, 2]), Targets(y, n_classes=(2,)))
         tree = grow_multiway(training, Method(is_c45=True, confidence=0.25), n_threads=2)
-        MultiwayPredictor(tree).probabilities(training.X[:1])
+        MultiwayPredictor(tree, np.asarray_chkfinite).probabilities(training.X[:1])
 
     return [fit_and_predict]

@@ -6,9 +6,8 @@ from math import log
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
-from briskit._engines.multiway import cells, rows, scores
+from briskit._engines.multiway import cells, rows, scores, values
 from briskit._engines.multiway.state import (
     BRANCH,
     FRAME,
@@ -34,6 +33,8 @@ _STEPS_WORTH_WATCHING = 50_000_000  # rows x columns x the depth, which may be a
 _MOST_COLUMNS_IN_TASK = 4
 _MANY_LEVELS = 0.3  # of the rows
 _ROUNDING = 1e-12
+# C4.5 soon stops splitting. ID3 goes on, and without a floor the parts of rows would multiply much faster than the rows.
+_LEAST_PART_IN_ID3 = 0.1 - 1e-9
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,10 @@ class Workspace:
         columns = prepare_columns(training.X, training.n_levels, ranked=True, n_threads=n_threads)
         rules = _rules(training, method, self._weights.sum())
         rules.n_values = np.where(training.n_levels, training.n_levels, columns.n_distinct).astype(np.int64)
+        rules.value_starts = np.zeros(n_columns + 1, np.int64)
+        (rules.n_values * (training.n_levels == 0)).cumsum(out=rules.value_starts[1:])
+        rules.values, rules.close_ranks = np.empty(rules.value_starts[-1]), np.zeros(n_columns, np.int64)
+        rules.row_weights, rules.least_part = self._weights, 0.0 if method.is_c45 else _LEAST_PART_IN_ID3
         rules.columns_in_task = min(_MOST_COLUMNS_IN_TASK, max(1, n_columns // (3 * n_threads)))
 
         [n_classes], self._stop = training.targets.n_classes, aligned(1, np.int64)
@@ -67,16 +72,18 @@ class Workspace:
         node.channel_of = np.full(n_classes, -1, np.int32)
         shared = {"crew": new_crew(n_threads), "stop": self._stop, "columns": columns, "rules": rules, "node": node}
         self.leader, *self._helpers = (Growth(number=number, **shared) for number in range(n_threads))
+        most_levels = int(training.n_levels.max())
         for g in (self.leader, *self._helpers):
-            _equip_for_scoring(g, n_rows, n_classes, training.n_levels)
-        _equip_for_leading(self.leader, n_rows, n_classes, training.n_levels)
+            _equip_for_scoring(g, n_rows, n_classes, most_levels)
+        _equip_for_leading(self.leader, n_rows, n_classes, most_levels)
 
     def run(self, loop: Callable[[Growth], bool], first_plan: int, *, searches: bool = False) -> None:
         """One of the loops over nodes, from the root with all the rows."""
         g, n_rows = self.leader, len(self._weights)
         g.rows[:n_rows], g.weights[:n_rows] = np.arange(n_rows), self._weights
-        g.frames[:1] = 0
-        g.frames["end"][0], g.frames["top"][0], g.frames["plan"][0] = n_rows, n_rows, first_plan
+        root = np.zeros((), FRAME)
+        root["end"], root["top"], root["plan"] = n_rows, n_rows, first_plan
+        g.frames[0] = root
         g.n_frames, g.n_grown, g.n_class_weights = 1, 0, 0
 
         def to_the_end(*_: int) -> None:
@@ -89,8 +96,7 @@ class Workspace:
 
 def _rules(training: Training, method: Method, weight: float) -> Rules:
     # The gain of a column with very many levels would lift the mean out of the others' reach.
-    has_few_levels = training.n_levels < _MANY_LEVELS * weight - TOLERANCE
-    has_few_levels |= training.n_levels == 0
+    has_few_levels = training.n_levels < max(_MANY_LEVELS * weight - TOLERANCE, 1)
     confidence = method.confidence or 0.5
     return Rules(
         labels=np.ascontiguousarray(training.targets.y[:, 0], np.int32),
@@ -106,7 +112,7 @@ def _rules(training: Training, method: Method, weight: float) -> Rules:
     )
 
 
-def _equip_for_scoring(g: Growth, n_rows: int, n_classes: int, n_levels: NDArray[np.int64]) -> None:
+def _equip_for_scoring(g: Growth, n_rows: int, n_classes: int, most_levels: int) -> None:
     line = n_rows + WIDTH
     g.gathered, g.items = np.empty(g.rules.columns_in_task * line, np.int32), np.zeros(2 * line, np.int64)
     g.earlier, g.reached = g.items.view(np.float64).reshape(2, -1)
@@ -115,19 +121,23 @@ def _equip_for_scoring(g: Growth, n_rows: int, n_classes: int, n_levels: NDArray
     g.cell_weights, g.latest_keys = np.zeros(line), aligned(n_classes + WIDTH, np.int32)
     g.sums, g.level_sums = aligned(2 * (n_classes + WIDTH), np.float64).reshape(2, -1)
     g.tabulate, g.sort = cells.tabulate, cells.sort
-    g.score_levels = scores.score_levels if n_levels.any() else None
-    g.score_cuts = None if n_levels.all() else scores.score_cuts
+    if most_levels:
+        g.score_levels = scores.score_levels
+    if len(g.rules.values):
+        g.score_cuts = scores.score_cuts
 
 
-def _equip_for_leading(g: Growth, n_rows: int, n_classes: int, n_levels: NDArray[np.int64]) -> None:
+def _equip_for_leading(g: Growth, n_rows: int, n_classes: int, most_levels: int) -> None:
     g.rows, g.weights = np.zeros(n_rows + WIDTH, np.int32), np.zeros(n_rows + WIDTH)
-    g.branches = np.empty(min(n_levels.max(), n_rows) + 3, BRANCH)
+    g.branches = np.empty(min(most_levels, n_rows) + 3, BRANCH)
     g.frames, g.grown = np.zeros(len(g.branches) + 64, FRAME), np.zeros(n_rows // 4 + 16, GROWN)
     g.classes, g.class_weights = np.empty(n_rows + n_classes, np.int32), np.empty(n_rows + n_classes)
     g.score_columns, g.choose, g.lead = scores.score_columns, scores.choose, lead if g.crew.n_hands > 1 else None
     g.enter, g.tally, g.part = rows.enter, rows.tally, rows.part
-    g.part_by_level = rows.part_by_level if n_levels.any() else None
-    g.part_at_cut = None if n_levels.all() else rows.part_at_cut
+    if most_levels:
+        g.part_by_level = rows.part_by_level
+    if len(g.rules.values):
+        g.list_values, g.place_threshold, g.part_at_cut = values.list_values, values.place_threshold, rows.part_at_cut
 
 
 def _make_room(g: Growth, n_rows: int) -> None:
