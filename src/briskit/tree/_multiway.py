@@ -164,7 +164,7 @@ def nominal_training(examples: Examples) -> Training:
 
 
 def _count_declared(y: Any) -> int:
-    return 0 if (labels := as_series(y, "y")) is None else len(declared_levels(labels))
+    return 0 if type(y) is np.ndarray or (labels := as_series(y, "y")) is None else len(declared_levels(labels))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

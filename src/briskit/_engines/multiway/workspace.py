@@ -33,8 +33,9 @@ _STEPS_WORTH_WATCHING = 50_000_000  # rows x columns x the depth, which may be a
 _MOST_COLUMNS_IN_TASK = 4
 _MANY_LEVELS = 0.3  # of the rows
 _ROUNDING = 1e-12
-# C4.5 soon stops splitting. ID3 goes on, and without a floor the parts of rows would multiply much faster than the rows.
+# C4.5 soon stops splitting. ID3 goes on, and without a floor the parts of rows would multiply out of bounds.
 _LEAST_PART_IN_ID3 = 0.1 - 1e-9
+_ALONE = new_crew(1)  # nothing writes to a crew of one
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ class Workspace:
         node = Node(channels=np.zeros(n_rows + WIDTH, np.int32), scores=np.zeros(n_columns, SCORE))
         node.classes, node.totals = np.empty(n_classes, np.int32), np.empty(n_classes)
         node.channel_of = np.full(n_classes, -1, np.int32)
-        shared = {"crew": new_crew(n_threads), "stop": self._stop, "columns": columns, "rules": rules, "node": node}
+        crew = new_crew(n_threads) if n_threads > 1 else _ALONE
+        shared = {"crew": crew, "stop": self._stop, "columns": columns, "rules": rules, "node": node}
         self.leader, *self._helpers = (Growth(number=number, **shared) for number in range(n_threads))
         most_levels = int(training.n_levels.max())
         for g in (self.leader, *self._helpers):
@@ -97,8 +99,7 @@ class Workspace:
 def _rules(training: Training, method: Method, weight: float) -> Rules:
     # The gain of a column with very many levels would lift the mean out of the others' reach.
     has_few_levels = training.n_levels < max(_MANY_LEVELS * weight - TOLERANCE, 1)
-    confidence = method.confidence or 0.5
-    return Rules(
+    rules = Rules(
         labels=np.ascontiguousarray(training.targets.y[:, 0], np.int32),
         is_c45=method.is_c45,
         tie=TOLERANCE if method.is_c45 else _ROUNDING,
@@ -106,17 +107,18 @@ def _rules(training: Training, method: Method, weight: float) -> Rules:
         max_depth=min(method.max_depth or 2**62, 2**62),
         n_classes=method.n_classes,
         counts_in_mean=(has_few_levels | ~has_few_levels.any()).astype(np.uint8),
-        log_confidence=log(confidence),
-        deviations=-NormalDist().inv_cdf(confidence),
-        raises=method.raises,
     )
+    if method.confidence:
+        rules.log_confidence, rules.deviations = log(method.confidence), -NormalDist().inv_cdf(method.confidence)
+        rules.raises = method.raises
+    return rules
 
 
 def _equip_for_scoring(g: Growth, n_rows: int, n_classes: int, most_levels: int) -> None:
     line = n_rows + WIDTH
     g.gathered, g.items = np.empty(g.rules.columns_in_task * line, np.int32), np.zeros(2 * line, np.int64)
     g.earlier, g.reached = g.items.view(np.float64).reshape(2, -1)
-    g.counts, g.slots = aligned(1 << MOST_DIGIT_BITS, np.int32), np.zeros(min(4 * line, MOST_SLOTS) + WIDTH)
+    g.counts, g.slots = np.empty(1 << MOST_DIGIT_BITS, np.int32), np.zeros(min(4 * line, MOST_SLOTS) + WIDTH)
     g.cell_keys, g.cell_channels = np.zeros((2, line + 1), np.int32)
     g.cell_weights, g.latest_keys = np.zeros(line), aligned(n_classes + WIDTH, np.int32)
     g.sums, g.level_sums = aligned(2 * (n_classes + WIDTH), np.float64).reshape(2, -1)
