@@ -60,8 +60,8 @@ def id3(library: Library, X: Any, y: np.ndarray, threads: int) -> Calls:
 ADULT = Sample("adult", 32_561, real, ("class",), "adult.csv.gz")
 LETTER = Sample("letter", 20_000, real, ("letter",), "letter.csv")
 BANK = Sample("bank_marketing", 4119, real, ("y",), "bank_marketing.csv")
-MEDIUM, LARGE = Sample("10kx30-full", 10_000, generated), Sample("100kx30-full", 100_000, generated)
-WITH_GAPS = Sample("10kx30-full-gaps", 10_000, generated, (0.1,))
+MEDIUM, LARGE = Sample("10kx30", 10_000, generated), Sample("100kx30", 100_000, generated)
+WITH_GAPS = Sample("10kx30-gaps", 10_000, generated, (0.1,))
 IRIS = Sample("iris", 150, samples.bundled, (load_iris,))
 
 _ID3 = [
