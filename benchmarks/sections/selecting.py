@@ -1,13 +1,19 @@
 """Choosing columns, SMOTE, and imputing from neighbours. scikit-learn-intelex has none of them."""
 
+import timeit
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from importlib import import_module
+from multiprocessing import active_children
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from joblib import parallel_config
+from joblib.externals.loky import get_reusable_executor
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import cross_val_score
 
 from benchmarks import samples
 from benchmarks.libraries import Library
@@ -17,6 +23,7 @@ from benchmarks.trial import Calls, Measure
 from benchmarks.workloads import SKLEARN, Section, Workload, contest
 
 IMBLEARN = "imbalanced-learn"
+SECONDS_OF_POLLING = 0.01  # joblib looks for its workers' results this often, so no shorter work gains by them
 
 
 def few_matter(rows: int, draw: np.random.Generator, columns: int, classes: int = 0) -> Data:
@@ -44,29 +51,59 @@ def mammography(rows: int, draw: np.random.Generator, path: Path) -> Data:
     return table[:, :-1].copy(), table[:, -1].astype(int)
 
 
+def _on_fastest_workers(library: Library, threads: int, trial: Callable[[], object]) -> tuple[Callable[[], Any], str]:
+    """A context for the peer's `n_jobs`, in whichever way does a piece of the work soonest, and that way's name."""
+    if library.name != SKLEARN:
+        return nullcontext, ""
+    ways = {"serial": ("sequential", 1), "threads": ("threading", threads), "processes": ("loky", threads)}
+    seconds: dict[str, float] = {}
+    for way, (backend, n_jobs) in ways.items():
+        if way == "serial" or (threads > 1 and seconds["serial"] > SECONDS_OF_POLLING):
+            with parallel_config(backend, n_jobs=n_jobs):
+                seconds[way] = min(timeit.repeat(trial, number=1, repeat=3))
+    way = min(seconds, key=seconds.__getitem__)
+    return partial(parallel_config, ways[way][0], n_jobs=ways[way][1]), way
+
+
+def _then_dismissing_workers(quality: Callable[[], float]) -> Callable[[], float]:
+    def call() -> float:
+        if active_children():
+            get_reusable_executor(reuse=True).terminate()  # or this process would wait for the workers to time out
+        return quality()
+
+    return call
+
+
 def select(library: Library, X: Any, y: Any, threads: int, name: str, by: str = "", **parameters: Any) -> Calls:
     """`by` names a score function, or a learner of the same library."""
     if "." in by:
         parameters["estimator"] = library.build(by, {})
     elif by:
         parameters["score_func"] = getattr(import_module(f"{library.package}.feature_selection"), by)
-    selector = library.build(f"feature_selection.{name}", parameters)
-    return Calls(
-        partial(selector.fit_transform, X, y),
-        partial(selector.transform, X),
-        partial(selector.transform, X[:1]),
-        lambda: float(np.square(selector.get_support(indices=True)).sum()),
-    )
+    selector, workers, way = library.build(f"feature_selection.{name}", parameters), nullcontext, ""
+    if name == "SequentialFeatureSelector":
+        subset = X[:, : selector.n_features_to_select] if selector.direction == "forward" else X[:, 1:]
+        workers, way = _on_fastest_workers(library, threads, partial(cross_val_score, selector.estimator, subset, y))
+    elif name == "RFECV":
+        workers, way = _on_fastest_workers(library, threads, partial(selector.fit, X, y))
+
+    def fit() -> object:
+        with workers():
+            return selector.fit_transform(X, y)
+
+    checksum = _then_dismissing_workers(lambda: float(np.square(selector.get_support(indices=True)).sum()))
+    return Calls(fit, partial(selector.transform, X), partial(selector.transform, X[:1]), checksum, way=way)
 
 
 def inform(library: Library, X: Any, y: Any, threads: int, name: str) -> Calls:
     score, found = getattr(import_module(f"{library.package}.feature_selection"), name), []
+    workers, way = _on_fastest_workers(library, threads, partial(score, X[:, : 2 * threads], y))
 
     def call() -> None:
-        with parallel_config("threading"):  # idle worker processes would keep a trial's own from ending
-            found[:] = score(X, y, random_state=0, n_jobs=threads)
+        with workers():
+            found[:] = score(X, y, random_state=0)
 
-    return Calls(call, quality=lambda: float(sum(found)))
+    return Calls(call, quality=_then_dismissing_workers(lambda: float(sum(found))), way=way)
 
 
 def impute(library: Library, X: Any, whole: Any, threads: int) -> Calls:
@@ -144,6 +181,7 @@ _FILTERS = [
     _selecting("SelectKBest", _few(200_000, 40), "f_regression"),
     _selecting("SelectKBest", _few(400, 12, 2), "f_classif"),
     _selecting("SelectPercentile", TEXT, "chi2"),
+    _selecting("SelectPercentile", TEXT, "f_classif", percentile=75),
 ]
 _INFORMATION = [
     contest(name, inform, sample, [SKLEARN], name=name)
@@ -170,6 +208,7 @@ _SMOTE = [
         Sample("500x10-unbalanced", 500, unbalanced, (10, 0.1)),
         Sample("200kx30-unbalanced", 200_000, unbalanced, (30, 0.1)),
         Sample("100kx20-unbalanced-pandas", 100_000, unbalanced, (20, 0.1, "pandas")),
+        Sample("5kx30-unbalanced-pandas", 5000, unbalanced, (30, 0.1, "pandas")),
     ]
 ]
 _section = partial(Section, against=SKLEARN, quality="checksum of the kept columns")

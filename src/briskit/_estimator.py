@@ -1,13 +1,31 @@
 """What all of briskit's estimators have in common."""
 
+import threading
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from briskit._parameters import Choice, check_choices
 from briskit._table import Matrix, Schema
+
+_spare = threading.local()
+
+
+def borrowed_random(random_state: Any) -> np.random.RandomState:
+    """`check_random_state`, for work that runs no other estimator or user's code between its draws.
+
+    A new generator takes a quarter of a small fit's time, so each thread seeds its own again.
+    """
+    if not isinstance(random_state, Integral):
+        return check_random_state(random_state)
+    if not hasattr(_spare, "random"):
+        _spare.random = np.random.RandomState()
+    _spare.random.seed(random_state)
+    return _spare.random
 
 
 class Estimator(BaseEstimator):

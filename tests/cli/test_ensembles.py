@@ -7,8 +7,10 @@ from sklearn.pipeline import make_pipeline
 
 import briskit
 from briskit.ensemble import AdaBoostClassifier, VotingClassifier
+from briskit.feature_selection import VarianceThreshold
 from briskit.multiclass import OneVsRestClassifier
 from briskit.preprocessing import OneHotEncoder
+from briskit.resampling import ResampledClassifier
 from briskit.tree import DecisionTreeClassifier
 
 
@@ -31,6 +33,14 @@ def test_a_hard_vote_of_a_pipeline_gives_its_labels_and_no_probabilities(run, pe
     assert (scores["accuracy"], scores["log_loss"]) == (pytest.approx(vote.score(penguins, penguins["species"])), None)
     refused = run("predict vote.brisk penguins.csv --proba")
     assert (refused.status, "only labels" in " ".join(refused.err.split())) == (2, True)
+
+
+def test_a_file_reaches_an_encoder_behind_a_selector_and_inside_a_resampler(run, penguins):
+    X, y = penguins[["flipper_length_mm", "island"]], penguins["species"]
+    coded = make_pipeline(VarianceThreshold(), OneHotEncoder(), DecisionTreeClassifier())
+    briskit.save(model := ResampledClassifier(coded).fit(X, y), "model.brisk")
+    predicted = pd.read_csv(io.StringIO(run("predict model.brisk penguins.csv").out))
+    assert predicted["prediction"].tolist() == model.predict(X).tolist()
 
 
 def test_a_model_of_several_labels_is_refused(run, penguins):

@@ -126,3 +126,14 @@ def test_what_a_score_function_must_give():
         SelectKBest(lambda X, y: np.ones(3)).fit(X, y)
     with pytest.warns(UserWarning, match="k=10 is greater"):
         assert SelectKBest().fit_transform(X, y).shape == (4, 4)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.uint8])
+def test_a_sparse_matrix_keeps_its_cells_and_their_type(form, dtype):
+    draw = np.random.default_rng(0)
+    X = (draw.integers(100, size=(4000, 70)) * (draw.random((4000, 70)) < np.linspace(0.9, 0.3, 70))).astype(dtype)
+    X[:, [0, 30, 31, 69]], X[-3:] = 0, 0
+    kept = ours.VarianceThreshold().fit_transform(form(X))
+    assert (kept.format, isinstance(kept, sparse.sparray)) == ("csr", form is sparse.csr_array)
+    np.testing.assert_array_equal(kept.toarray(), X[:, X.any(axis=0)], strict=True)

@@ -57,7 +57,17 @@ def test_a_column_with_gaps_is_scored_on_the_rows_that_it_has(name):
     (X, y), score = counts(), getattr(ours, name)
     X[::3, 1], X[y == 2, 2] = np.nan, np.nan
     expected = [score(column[column == column, None], y[column == column]) for column in X.T]
-    np.testing.assert_allclose(score(X, y), np.hstack(expected))
+    expected = np.hstack(expected)
+    if name.endswith("_scores"):
+        expected[0] *= np.sqrt((X == X).mean(axis=0))
+    np.testing.assert_allclose(score(X, y), expected)
+
+
+@pytest.mark.parametrize("score", [ours.pearson_scores, ours.spearman_scores])
+def test_a_few_lucky_rows_do_not_beat_a_real_column(score):
+    real, noise = np.random.default_rng(0).normal(size=(2, 300))
+    X = np.column_stack([real, np.where(np.arange(300) < 3, real + noise, np.nan)])
+    assert score(X, real + noise)[0].argmax() == 0
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -157,3 +167,8 @@ def test_ctrl_c_ends_mutual_information():
     X = np.random.default_rng(0).random((30_000, 200), np.float32)
     ours.mutual_info_regression(X[:, :1], X[:, 1])
     assert_ctrl_c_ends(lambda: ours.mutual_info_regression(X, X[:, 0]), after=0.3)
+
+
+def test_a_perfect_fit_is_not_left_to_rounding():
+    y = np.random.default_rng(0).normal(size=50)
+    assert np.isinf(ours.f_regression(np.outer(y, np.arange(1, 9) / -7), y, force_finite=False)[0]).all()

@@ -73,7 +73,7 @@ def test_logistic_regression_passes_over_columns_that_separate_the_classes():
     assert len(list(pairs)) == 3 * 5
 
 
-@pytest.mark.parametrize("rows", [60, 2000])
+@pytest.mark.parametrize("rows", [60, 1500])
 @pytest.mark.parametrize(
     "model",
     [

@@ -9,20 +9,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 
 import briskit
-from briskit._runtime import serial_blas
 from briskit.feature_selection import RFE, RFECV, SelectFromModel, SequentialFeatureSelector
 from briskit.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge, SGDRegressor
 from briskit.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from briskit.preprocessing import StandardScaler
 from briskit.tree import DecisionTreeClassifier
 from tests.contracts.interrupting import assert_ctrl_c_ends, posix_only
-
-
-@pytest.fixture(autouse=True)
-def one_blas_thread():
-    """On a busy machine, its threads make scikit-learn's many tiny fits a hundred times slower."""
-    with serial_blas():
-        yield
 
 
 def table(rows=120):

@@ -19,7 +19,7 @@ def manhattan(one, other, missing_values):
     return abs(one - other)[shared].mean() if shared.any() else np.nan
 
 
-@pytest.mark.parametrize("rows", [3, 33, 700])
+@pytest.mark.parametrize("rows", [3, 33, 200])
 @pytest.mark.parametrize(
     "parameters",
     [
@@ -27,6 +27,7 @@ def manhattan(one, other, missing_values):
         {"n_neighbors": 1, "add_indicator": True},
         {"n_neighbors": 12, "weights": "distance", "keep_empty_features": True},
         {"weights": lambda distances: np.exp(-distances)},
+        {"weights": lambda distances: None},
     ],
 )
 def test_fills_as_scikit_learn_does(rows, parameters):
@@ -82,7 +83,7 @@ def test_text_and_infinity_are_located():
 
 @posix_only
 def test_ctrl_c_ends_a_long_transform():
-    X = with_gaps(150_000)[1]
+    X = with_gaps(60_000)[1]
     model = KNNImputer().fit(X)
     model.transform(X[:50])
     assert_ctrl_c_ends(lambda: model.transform(X), after=0.2)

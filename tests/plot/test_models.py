@@ -18,7 +18,9 @@ from sklearn.svm import SVC
 from briskit import AutoRegressor, InputError, plot
 from briskit.cluster import AgglomerativeClustering
 from briskit.ensemble import HistGradientBoostingClassifier
+from briskit.feature_selection import RFE
 from briskit.inspection import contributions
+from briskit.resampling import ResampledClassifier
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from tests.plot.drawn import curves, draw, legend_of, names_on, notes
 
@@ -56,6 +58,12 @@ def test_the_learner_and_its_columns_names_are_found_inside_whatever_holds_it():
     assert bars(draw(plot.plot_importances, model, top=1)) == {"c": 1}
     clustering = make_pipeline(StandardScaler(), AgglomerativeClustering(3)).fit(X)
     assert sorted(notes(draw(plot.plot_dendrogram, clustering))) == ["cluster 0", "cluster 1", "cluster 2"]
+
+
+def test_resampling_and_elimination_are_looked_into():
+    frame, y, tree = pd.DataFrame(X, columns=list("abcd")), X[:, 2] > 1, DecisionTreeClassifier()
+    for model in (ResampledClassifier(tree), RFE(tree), make_pipeline(RFE(tree), ResampledClassifier(tree))):
+        assert bars(draw(plot.plot_importances, model.fit(frame, y), top=1)) == {"c": 1}
 
 
 def test_an_auto_estimator_shows_its_winner_by_the_tables_own_columns():

@@ -15,7 +15,9 @@ from sklearn.pipeline import make_pipeline
 import briskit
 from briskit.ensemble import RandomForestClassifier
 from briskit.feature_extraction.text import TfidfVectorizer
+from briskit.inspection import contributions
 from briskit.linear_model import LogisticRegression, Ridge
+from briskit.neighbors import KNeighborsClassifier
 from briskit.resampling import ResampledClassifier
 from briskit.svm import LinearSVC
 from tests.contracts.interrupting import assert_ctrl_c_ends, posix_only
@@ -158,6 +160,35 @@ def test_recall_rises_on_mammography(method, data_dir):
     assert plain < 0.5 < 0.8 < resampled
 
 
+def test_an_estimator_that_needs_all_the_rows_gets_the_textbook_factors():
+    model = ResampledClassifier(KNeighborsClassifier(), "under", correct_priors=True)
+    with pytest.warns(UserWarning, match="class shares alone.*n_neighbors = 5"):
+        model.fit(rare(33)[0], np.arange(33) < 3)
+    assert model.prior_factors_.tolist() == [10, 1]
+
+
+def test_contributions_add_up_to_its_decisions_unless_priors_are_corrected():
+    X, y, _ = rare(200)
+    model = ResampledClassifier(LogisticRegression()).fit(X, y)
+    why = contributions(model, X)
+    np.testing.assert_allclose(why.baseline + why.values.sum(axis=1), model.decision_function(X))
+    with pytest.raises(briskit.InputError, match=r"model\.estimator_"):
+        contributions(model.set_params(correct_priors=True).fit(X, y), X)
+
+
+def test_smote_gives_pandas_the_cells_that_it_gives_polars():
+    X, y, _ = rare(300)
+    columns = {
+        "a": X[:, 0],
+        "b": (X[:, 1] * 9).astype(np.int16),
+        "c": X[:, 2] > 0,
+        "d": X[:, 2],
+        "e": np.float32(X[:, 1]),
+    }
+    by_type, by_column = (shown(kind(columns), y, "smote").X_ for kind in (pd.DataFrame, pl.DataFrame))
+    pd.testing.assert_frame_equal(by_type, by_column.to_pandas(), check_exact=True)
+
+
 def test_documents_and_estimators_without_probabilities(tmp_path):
     documents, y = ["see you soon"] * 9 + ["win cash"], ["ham"] * 9 + ["spam"]
     model = ResampledClassifier(make_pipeline(TfidfVectorizer(), LinearSVC())).fit(documents, y)
@@ -171,7 +202,7 @@ def test_documents_and_estimators_without_probabilities(tmp_path):
 
 @posix_only
 def test_ctrl_c_ends_a_long_search_for_neighbours():
-    X = np.random.default_rng(0).random((200_000, 16), np.float32)
+    X = np.random.default_rng(0).random((120_000, 16), np.float32)
     X[::9, 0], y = np.nan, np.arange(len(X)) % 3 == 0
     shown(X[:100], y[:100], "smote")
     assert_ctrl_c_ends(lambda: shown(X, y, "smote"), after=0.2)

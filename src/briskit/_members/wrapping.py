@@ -1,6 +1,6 @@
 """For an estimator that wraps a single other one, its `estimator`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -16,6 +16,11 @@ def takes_what(estimator: Any, tags: Tags) -> Tags:
         for name in ("sparse", "allow_nan", "positive_only"):
             setattr(tags.input_tags, name, getattr(get_tags(estimator).input_tags, name))
     return tags
+
+
+def estimator_has(method: str) -> Callable[[Any], bool]:
+    """For `available_if`, which gives the estimator's own AttributeError as the cause of the wrapper's."""
+    return lambda wrapper: bool(getattr(vars(wrapper).get("estimator_", wrapper.estimator), method))
 
 
 def routed_to_estimator(wrapper: Any, method: str, params: Mapping[str, Any]) -> dict[str, Any]:

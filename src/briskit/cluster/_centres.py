@@ -1,9 +1,7 @@
 """The bases of clusterers whose model is a set of centres."""
 
-import threading
 import warnings
 from collections.abc import Callable, Iterable
-from numbers import Integral
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -15,6 +13,7 @@ from briskit._engines.kmeans import answers, seeding
 from briskit._engines.kmeans.canopies import canopy_seeds
 from briskit._engines.kmeans.rows import NotFinite, Rows
 from briskit._errors import InputError
+from briskit._estimator import borrowed_random
 from briskit._parameters import CALLABLE, RANDOM_STATE, VERBOSE, Choice, number, one_of, whole
 from briskit._table import Matrix, Schema, row_weights
 from briskit._table.quantities import learn_matrix, read_matrix, refuse_non_finite
@@ -27,8 +26,6 @@ Answer = TypeVar("Answer")
 
 WAYS_TO_START = one_of("k-means++", "random", "canopy"), CALLABLE
 CENTRES = Choice("an array of centres", lambda value: not isinstance(value, str) and hasattr(value, "__len__"))
-
-_spare = threading.local()
 
 
 class Training:
@@ -196,13 +193,7 @@ class KMeansFamily(Transformer, CentredClusterer):
         return print if self.verbose else None
 
     def _borrow_random(self) -> np.random.RandomState:
-        """For one fit. A new generator takes a quarter of a small fit's time, so each thread seeds its own again."""
-        if not isinstance(self.random_state, Integral) or callable(self.init):
-            return check_random_state(self.random_state)
-        if not hasattr(_spare, "random"):
-            _spare.random = np.random.RandomState()
-        _spare.random.seed(self.random_state)
-        return _spare.random
+        return (check_random_state if callable(self.init) else borrowed_random)(self.random_state)
 
     def _count_starts(self, if_random: int) -> int:
         if not callable(self.init) and not isinstance(self.init, str):

@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 
 from briskit._engines.columns.numbers import VERY_LONG, in_parallel, row_ranges
+from briskit._engines.subsets.entries import keep_columns
 from briskit._table.cells import Cells
 from briskit._table.distinct import OBJECT, observe
-from briskit._table.tables import PandasTable, Table
+from briskit._table.tables import PandasTable, PolarsTable, Table
 
 
 def as_one_array(table: Table, positions: Sequence[int] | np.ndarray) -> np.ndarray:
     """Of the columns' common type if all are numbers, and otherwise of objects."""
     if type(table) is Table:
         return _of_array(table.source, np.asarray(positions, np.intp))
-    if isinstance(table, PandasTable) and table.shape[0] < VERY_LONG and len(positions):
-        table, positions = PandasTable(table.source.take(positions, axis=1)), range(len(positions))
-        if (numbers := table.numbers()) is not None:
+    if isinstance(table, PandasTable | PolarsTable) and table.shape[0] < VERY_LONG and len(positions):
+        frame, listed = table.source, np.asarray(positions).tolist()
+        table = type(table)(frame.take(listed, axis=1) if isinstance(table, PandasTable) else frame[:, listed])
+        if (numbers := table.as_numbers()) is not None:
             return numbers.copy("K")
+        positions = range(len(positions))
     columns = [_values(table.cells(position)) for position in map(int, positions)]
     types = {column.dtype for column in columns} or {np.dtype(np.float64)}
     dtype = np.result_type(*types) if all(each.kind in "biuf" for each in types) else OBJECT
@@ -31,18 +34,7 @@ def as_one_csr(matrix: Any, positions: np.ndarray) -> Any:
     """Of a sparse matrix. The positions rise."""
     if matrix.format == "csc":
         return matrix[:, positions].tocsr()
-    matrix = matrix.tocsr()
-    is_kept = np.zeros(matrix.shape[1], bool)
-    is_kept[positions] = True
-
-    def find(part: slice) -> np.ndarray:
-        return part.start + np.flatnonzero(is_kept.take(matrix.indices[part]))
-
-    found = in_parallel(find, row_ranges(matrix.nnz, 1, 1 << 16), matrix.nnz // 4)
-    entries, renumbered = np.concatenate([positions[:0], *found]), is_kept.cumsum(dtype=matrix.indices.dtype) - 1
-    starts = entries.searchsorted(matrix.indptr).astype(matrix.indptr.dtype)
-    content = matrix.data.take(entries), renumbered.take(matrix.indices.take(entries)), starts
-    return type(matrix)(content, shape=(matrix.shape[0], len(positions)))
+    return keep_columns(matrix.tocsr(), positions)
 
 
 def _of_array(array: np.ndarray, positions: np.ndarray) -> np.ndarray:

@@ -12,21 +12,14 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 
 from briskit._members.template import Template, having
-from briskit._members.wrapping import routed_to_estimator
+from briskit._members.wrapping import estimator_has, routed_to_estimator
 from briskit._parameters import NONE, VERBOSE, number, whole
 from briskit._runtime import report_progress
 from briskit._table import Schema, take_columns
 from briskit._table.tables import Table, as_frame, is_sparse
 from briskit._table_estimator import is_array, require
 from briskit.feature_selection._columns import as_one_array
-from briskit.feature_selection._wrapper import (
-    HOW_MANY,
-    IMPORTANCE_GETTER,
-    Wrapper,
-    count_of,
-    estimator_has,
-    importances_of,
-)
+from briskit.feature_selection._wrapper import HOW_MANY, IMPORTANCE_GETTER, Wrapper, count_of, importances_of
 
 
 class RFE(Wrapper):

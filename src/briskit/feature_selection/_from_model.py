@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from briskit._errors import InputError
 from briskit._members.template import having
-from briskit._members.wrapping import routed_to_estimator
+from briskit._members.wrapping import estimator_has, routed_to_estimator
 from briskit._parameters import BOOLEAN, CALLABLE, NONE, Choice, number, whole
 from briskit._table import Column, Kind, Schema
 from briskit._table.schema import learn_names
 from briskit._table_estimator import is_array, require
-from briskit.feature_selection._wrapper import IMPORTANCE_GETTER, Wrapper, estimator_has, importances_of
+from briskit.feature_selection._wrapper import IMPORTANCE_GETTER, Wrapper, importances_of
 
 _RELATIVE = re.compile(r"\s*(?:([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*\*\s*)?(mean|median)\s*")
 _LEAST_UNDER_L1 = 1e-5

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from briskit._engines.columns.entries import by_columns
 from briskit._engines.columns.numbers import in_parallel
@@ -16,6 +15,7 @@ from briskit._engines.dependence.information import (
     of_sparse_labels,
 )
 from briskit._errors import InputError
+from briskit._estimator import borrowed_random
 from briskit._parameters import BOOLEAN, N_JOBS, RANDOM_STATE, Choice, check_choices, one_of, whole
 from briskit._runtime import capped, threads
 from briskit._table import Matrix, Schema, encode_labels
@@ -88,7 +88,7 @@ def mutual_info_classif(
     schema, matrix = read_any(X, owner)
     target = Labels.of(only_output(y, encode_labels(y, owner)[1], matrix.shape[0], owner))
     with capped(n_jobs):
-        return _score(schema, matrix, target, discrete_features, n_neighbors, check_random_state(random_state))
+        return _score(schema, matrix, target, discrete_features, n_neighbors, borrowed_random(random_state))
 
 
 def mutual_info_regression(
@@ -123,7 +123,7 @@ def mutual_info_regression(
     schema, matrix = read_any(X, owner)
     target = read_target(y, matrix.shape[0], owner)
     with capped(n_jobs):
-        return _score(schema, matrix, target, discrete_features, n_neighbors, check_random_state(random_state))
+        return _score(schema, matrix, target, discrete_features, n_neighbors, borrowed_random(random_state))
 
 
 def _score(

@@ -14,7 +14,7 @@ from briskit._engines.moments.products import NotFiniteError
 from briskit._errors import InputError
 from briskit._parameters import BOOLEAN, check_choices
 from briskit._runtime import serial_blas
-from briskit._table import encode_labels
+from briskit._table import count_rows, encode_labels
 from briskit._table.cells import unique_with_codes
 from briskit._table.quantities import refuse_non_finite
 from briskit._table.tables import is_sparse
@@ -22,6 +22,8 @@ from briskit._table.targets import only_output, refuse_other_length, target_outp
 from briskit.feature_selection._reading import read_numbers, read_target
 
 Tested = tuple[np.ndarray, np.ndarray]  # for each column a score, and its p-value
+
+_PERFECT_FIT = 1 - 1e-15  # an R² that only rounding keeps from one
 
 
 def f_classif(X: Any, y: Any) -> Tested:
@@ -167,6 +169,8 @@ def f_regression(X: Any, y: Any, *, center: bool = True, force_finite: bool = Tr
 def pearson_scores(X: Any, y: Any) -> Tested:
     """The size of each column's linear correlation with the target, whatever its sign.
 
+    A column with gaps gets that on the rows that it has, times the square root of their share.
+
     Parameters
     ----------
     X : frame, array or sparse matrix of shape (rows, columns)
@@ -183,11 +187,13 @@ def pearson_scores(X: Any, y: Any) -> Tested:
     >>> pearson_scores([[1, 8], [2, 4], [3, 2], [4, 1]], [1, 2, 3, 4])[0].round(2)
     array([1.  , 0.96])
     """
-    return _sizes(_correlate(X, y, "pearson_scores"))
+    return _sizes(_correlate(X, y, "pearson_scores"), count_rows(X))
 
 
 def spearman_scores(X: Any, y: Any) -> Tested:
     """The size of each column's rank correlation with the target: 1 if one only rises, or only falls, with the other.
+
+    Gaps lower it as in `pearson_scores`.
 
     Parameters
     ----------
@@ -205,7 +211,7 @@ def spearman_scores(X: Any, y: Any) -> Tested:
     >>> spearman_scores([[1, 8], [2, 4], [3, 2], [4, 1]], [1, 2, 3, 4])[0]
     array([1., 1.])
     """
-    return _sizes(_correlate(X, y, "spearman_scores", by_rank=True))
+    return _sizes(_correlate(X, y, "spearman_scores", by_rank=True), count_rows(X))
 
 
 def _correlate(X: Any, y: Any, owner: str, by_rank: bool = False, **switches: bool) -> Correlations:
@@ -222,11 +228,11 @@ def _correlate(X: Any, y: Any, owner: str, by_rank: bool = False, **switches: bo
 def _tested(found: Correlations, is_centred: bool = True) -> Tested:
     squares, freedom = np.square(found.values), found.counts - 1 - int(is_centred)
     with np.errstate(all="ignore"):
-        statistic = squares / (1 - squares) * freedom
+        statistic = squares / np.where(squares > _PERFECT_FIT, 0, 1 - squares) * freedom
     return statistic, special.fdtrc(1, freedom, statistic)
 
 
-def _sizes(found: Correlations) -> Tested:
-    """Any two points lie on a line, so they score nothing."""
-    sizes = np.where(found.counts > 2, np.nan_to_num(abs(found.values)), 0)
+def _sizes(found: Correlations, n_rows: int) -> Tested:
+    """A few rows often lie near a line, and two always do. So a column counts as if its gaps explained nothing."""
+    sizes = np.where(found.counts > 2, np.nan_to_num(abs(found.values)) * np.sqrt(found.counts / n_rows), 0)
     return sizes, np.nan_to_num(_tested(found)[1], nan=1)

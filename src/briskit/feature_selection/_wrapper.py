@@ -1,6 +1,5 @@
 """The base of selectors that ask an estimator."""
 
-from collections.abc import Callable
 from numbers import Integral, Real
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -121,8 +120,3 @@ def importances_of(fitted: Any, getter: Any, n_columns: int | None) -> np.ndarra
             "any step that changes the columns before the selector."
         )
     return importances
-
-
-def estimator_has(method: str) -> Callable[[Wrapper], bool]:
-    """For `available_if`."""
-    return lambda wrapper: hasattr(vars(wrapper).get("estimator_", wrapper.estimator), method)

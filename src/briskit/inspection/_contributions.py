@@ -13,6 +13,7 @@ from briskit.inspection._lineage import sources_through, working_steps
 from briskit.inspection._linear import linear_contributions
 from briskit.inspection._views import Contributions, view_of
 from briskit.linear_model._base import LinearModel
+from briskit.resampling import ResampledClassifier
 
 
 def contributions(model: Any, X: Any) -> Contributions:
@@ -56,6 +57,13 @@ def contributions(model: Any, X: Any) -> Contributions:
         return linear_contributions(model, X)
     if isinstance(model, Pipeline):
         return _through_pipeline(model, X)
+    if isinstance(model, ResampledClassifier):
+        if model.prior_factors_ is not None:
+            raise InputError(
+                "With correct_priors=True the probabilities are no sum over the columns. "
+                "contributions(model.estimator_, X) explains them as they are before that correction."
+            )
+        return contributions(model.estimator_, X)
     if hasattr(model, "best_estimator_"):
         return contributions(model.best_estimator_, X)
     if hasattr(model, "cv_results_"):

@@ -95,4 +95,7 @@ class KNeighborsRegressor(Regressor, _KNeighbors):
 
     def predict(self, X: Any) -> np.ndarray:
         """The neighbours' weighted mean. `X` of None leaves out each training row in turn."""
-        return self._means(self._votes(*self.kneighbors(X)))
+        distances, rows = self.kneighbors(X)
+        if self.weights == "uniform" and len(rows) > 1:  # NumPy would add up a lone row's in another order
+            return np.asarray(self._targets.take(rows.T, axis=0).sum(axis=0, dtype=np.float64) / rows.shape[1])
+        return self._means(self._votes(distances, rows))

@@ -33,7 +33,8 @@ class Votes(NamedTuple):
 
     def means(self, targets: np.ndarray) -> np.ndarray:
         """(query, output). NaN for a query without neighbours."""
-        values = targets[self.rows] if self.weights is None else targets[self.rows] * self.weights[:, None]
+        values = targets.take(self.rows, axis=0)
+        values = values if self.weights is None else values * self.weights[:, None]
         sums = np.column_stack([np.bincount(self.queries, column, self.n_queries) for column in values.T])
         with np.errstate(invalid="ignore"):
             return sums / self.totals()[:, None]

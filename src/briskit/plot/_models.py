@@ -4,12 +4,14 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from briskit.feature_selection import RFE
 from briskit.inspection._arguments import check_fitted
 from briskit.inspection._lineage import working_steps
+from briskit.resampling import ResampledClassifier
 
 
 def learner_of(model: Any) -> Any:
-    """What stands at the end of any fitted pipelines, searches and transformations of the target."""
+    """What stands at the end of any fitted pipelines, searches and wrappers of a single estimator."""
     check_fitted(model)
     return _steps(model)[-1]
 
@@ -26,8 +28,13 @@ def input_names(model: Any) -> Any:
     return getattr(learner, "feature_names_in_", names)
 
 
-def _steps(model: Any) -> list[Any]:
+def _steps(model: Any, is_last: bool = True) -> list[Any]:
     if isinstance(model, Pipeline):
-        return [step for member in working_steps(model.steps) for step in _steps(member)]
+        members = working_steps(model.steps)
+        return [step for member in members for step in _steps(member, is_last and member is members[-1])]
+    if isinstance(model, ResampledClassifier):
+        return _steps(model.estimator_)
+    if isinstance(model, RFE) and is_last:  # elsewhere it only selects
+        return [model, *_steps(model.estimator_)]
     inner = getattr(model, "best_estimator_", getattr(model, "regressor_", None))
-    return [model] if inner is None else _steps(inner)
+    return [model] if inner is None else _steps(inner, is_last)

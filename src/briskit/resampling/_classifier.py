@@ -1,6 +1,5 @@
 """A classifier that is fitted on a table with more even classes."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,10 +10,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from briskit._errors import InputError
+from briskit._estimator import borrowed_random
 from briskit._learner import Learner
 from briskit._members.reading import Reading, learn_reading
 from briskit._members.template import having
-from briskit._members.wrapping import routed_to_estimator, takes_what
+from briskit._members.wrapping import estimator_has, routed_to_estimator, takes_what
 from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, Choice, number, one_of, whole
 from briskit._table import Schema, count_rows, row_weights
 from briskit._table_estimator import is_array, require
@@ -22,12 +22,8 @@ from briskit.resampling._priors import reweighed
 from briskit.resampling._training import Training
 
 
-def _has(method: str) -> Callable[[Any], bool]:
-    def check(model: Any) -> bool:
-        is_overruled = method == "decision_function" and model.correct_priors
-        return not is_overruled and hasattr(vars(model).get("estimator_", model.estimator), method)
-
-    return check
+def _has_decisions(model: Any) -> bool:
+    return not model.correct_priors and estimator_has("decision_function")(model)
 
 
 class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, Learner):
@@ -133,9 +129,10 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, Learner):
         self._refuse_unsuited_estimator()
         reading, X = learn_reading(X, self._name, needs_table=self.method == "smote")
         classes, codes = self._read_classes(y, count_rows(X))
-        weights, draw = row_weights(sample_weight, len(codes)), check_random_state(self.random_state)
+        weights = row_weights(sample_weight, len(codes))
+        draw = (check_random_state if self.correct_priors else borrowed_random)(self.random_state)
         params = routed_to_estimator(self, "fit", params) | ({} if weights is None else {"sample_weight": weights})
-        training = Training(self, X, classes, codes, np.ones(len(codes)) if weights is None else weights, params)
+        training = Training(self, X, classes, codes, weights, params)
         fitted, sources = training.fit(draw)
         self.prior_factors_ = training.prior_factors(sources, draw) if self.correct_priors else None
         self.class_counts_, self.resampled_counts_ = training.counts, training.wanted
@@ -150,19 +147,19 @@ class ResampledClassifier(ClassifierMixin, MetaEstimatorMixin, Learner):
             return self.classes_.take(choices)
         return self._ask("predict", X)
 
-    @available_if(_has("predict_proba"))
+    @available_if(estimator_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each class, in the order of `classes_`."""
         probabilities = self._ask("predict_proba", X)
         return probabilities if self.prior_factors_ is None else reweighed(probabilities, self.prior_factors_)
 
-    @available_if(_has("predict_proba"))
+    @available_if(estimator_has("predict_proba"))
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    @available_if(_has("decision_function"))
+    @available_if(_has_decisions)
     def decision_function(self, X: Any) -> np.ndarray:
         """The estimator's. There is none with `correct_priors`, as it would contradict `predict`."""
         return self._ask("decision_function", X)

@@ -1,5 +1,6 @@
 """A table of any kind with new rows between those of a class, in the library and types that it came in."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,14 +11,12 @@ from briskit._engines.columns.numbers import are_finite, in_parallel
 from briskit._engines.distance.index import Index
 from briskit._engines.distance.metrics import gower, minkowski
 from briskit._engines.donors.between import Lines
-from briskit._runtime import capped
-from briskit._table import learn_schema, take_rows
+from briskit._table import learn_schema, take_columns, take_rows
 from briskit._table.quantities import learn_matrix, refuse_non_finite
 from briskit._table.schema import stated_categories
-from briskit._table.tables import Table, as_table, is_sparse
+from briskit._table.tables import PandasTable, Table, as_table, is_sparse
 
 _OWNER = "SMOTE"
-_ROWS_FOR_THREADS = 600  # a smaller class is searched before a second thread has woken
 
 
 def with_new_rows(
@@ -27,12 +26,12 @@ def with_new_rows(
     if is_sparse(X):
         schema, matrix = learn_matrix(X, _OWNER)
         refuse_non_finite(matrix, schema, f"{_OWNER} of a sparse matrix")
-    parts = []
-    for rows, count in zip(members, counts, strict=True):
-        if count:
-            with capped(1 if len(rows) < _ROWS_FOR_THREADS else None):
-                parts.append(Lines.draw(_index(take_rows(X, rows), categorical), k, count, draw).among(rows))
-    lines = Lines(*map(np.concatenate, zip(*parts, strict=True)))
+    parts = [
+        Lines.draw(_index(take_rows(X, rows), categorical), rows, k, count, draw)
+        for rows, count in zip(members, counts, strict=True)
+        if count
+    ]
+    lines = Lines(*map(np.concatenate, zip(*parts, strict=True))) if len(parts) > 1 else parts[0]
     if is_sparse(X):
         return lines.appended_to_sparse(X), lines.nearer
     table = as_table(X)
@@ -40,6 +39,8 @@ def with_new_rows(
     is_copied[list(stated_categories(categorical, len(is_copied), table.names if table.has_names else None))] = True
     if type(table) is Table and table.source.dtype.kind in "biuf":
         return lines.appended_to(table.source, is_copied), lines.nearer
+    if isinstance(table, PandasTable):
+        return _type_by_type(X, lines, is_copied), lines.nearer
     return _column_by_column(table, X, lines, is_copied), lines.nearer
 
 
@@ -55,6 +56,23 @@ def _index(rows: Any, categorical: Any) -> Index:
         matrix = np.where(np.isfinite(matrix), matrix, np.nan)
         return Index(matrix, gower(matrix, schema.n_levels > 0))
     return Index(matrix, minkowski(matrix, 2))
+
+
+def _type_by_type(frame: Any, lines: Lines, is_copied: np.ndarray) -> Any:
+    """pandas is slow with single columns, so all those of each plain type of number are blended as one matrix."""
+    pandas, groups = nw.get_native_namespace(frame), defaultdict(list)
+    for position, dtype in enumerate(frame.dtypes.tolist()):
+        groups[dtype.str if isinstance(dtype, np.dtype) and dtype.kind in "iuf" else None].append(position)
+    parts = []
+    for plain_type, positions in groups.items():
+        part, flags = take_columns(frame, np.array(positions)), is_copied[positions]
+        if plain_type:
+            parts.append(pandas.DataFrame(lines.appended_to(part.to_numpy(), flags), columns=part.columns, copy=False))
+        else:
+            parts.append(_column_by_column(PandasTable(part), part, lines, flags))
+    if len(parts) == 1:
+        return parts[0]
+    return take_columns(pandas.concat(parts, axis=1), np.concatenate(list(groups.values())).argsort())
 
 
 def _column_by_column(table: Table, X: Any, lines: Lines, is_copied: np.ndarray) -> Any:

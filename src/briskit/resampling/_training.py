@@ -1,5 +1,6 @@
 """One table as a `ResampledClassifier` resamples it, and fits its estimator on it."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,11 @@ class Training:
     """Rows of weight zero take no part in resampling, and are handed on as they are."""
 
     def __init__(
-        self, model: Any, X: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray, params: dict[str, Any]
+        self, model: Any, X: Any, classes: np.ndarray, codes: np.ndarray, weights: Any, params: dict[str, Any]
     ) -> None:
         self._model, self._X, self._params = model, X, params
-        self._classes, self._codes, self._weights = classes, codes, weights
-        groups = np.where(weights > 0, codes, len(classes))
+        self._classes, self._codes, self._weights = classes, codes, np.ones(len(codes)) if weights is None else weights
+        groups = codes if weights is None else np.where(weights > 0, codes, len(classes))
         self._members = rows_by_class(groups, np.bincount(groups, minlength=len(classes) + 1))[:-1]
         self.counts = counts = np.array([len(rows) for rows in self._members])
         if model.method == "under":
@@ -63,7 +64,12 @@ class Training:
         held_out = [rows for fold in range(_FOLDS_FOR_PRIORS) if len(rows := np.flatnonzero(folds == fold))]
         if not held_out:
             return guess
-        probabilities = np.concatenate([self._unseen_probabilities(rows, draw) for rows in held_out])
+        try:
+            probabilities = np.concatenate([self._unseen_probabilities(rows, draw) for rows in held_out])
+        except ValueError as error:  # it has just been fitted on all rows, so these are too few for it
+            message = "correct_priors goes by the class shares alone, as the estimator fails on two thirds of the rows"
+            warnings.warn(f"{message}: {error}", stacklevel=3)
+            return guess
         rows = np.concatenate(held_out)
         return fitted_factors(probabilities, self._codes[rows], self._weights[rows], guess)
 

@@ -20,16 +20,19 @@ from briskit._table.cells import Cells, PolarsCells
 from briskit._table.distinct import objects, python_values
 from briskit._table.survey import Survey
 from briskit._table.values import TEXT_GAPS, is_gap, spell
+from briskit.feature_selection import RFE
+from briskit.feature_selection._base import Selector
 from briskit.impute import MissingIndicator, SimpleImputer
 from briskit.inspection._lineage import chosen_positions, working_steps
 from briskit.preprocessing import GroupAggregator
 from briskit.preprocessing._encoder import Encoder
+from briskit.resampling import ResampledClassifier
 
 # By position in a step's input or output, the file's column whose cells stand there unread.
 Unread = dict[int, str]
 
 
-def retyped(pipeline: Pipeline | Composite, batch: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+def retyped(pipeline: Any, batch: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """`names` are those of the pipeline's input columns, in order."""
     needs, present = _Needs(), set(batch.columns)
     needs.follow(pipeline, {at: name for at, name in enumerate(names) if name in present})
@@ -65,6 +68,13 @@ class _Needs:
                 columns = step._columns_of_members() or repeat(None)
                 for member, own in zip(step.estimators_, columns, strict=False):
                     self.follow(member, unread if own is None else _taken(unread, own))
+            case ResampledClassifier():
+                self.follow(step.estimator_, unread)
+            case Selector():
+                kept = _taken(unread, step.get_support(indices=True))
+                if isinstance(step, RFE):  # which may also predict
+                    self.follow(step.estimator_, kept)
+                return kept
             case SimpleImputer() if step._holds_objects:
                 self._look_for(unread, dict.fromkeys(unread, (step.missing_values,)))
                 return _taken(unread, step._kept)

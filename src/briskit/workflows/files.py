@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 from sklearn.base import is_classifier, is_clusterer, is_regressor
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from briskit._errors import InputError
@@ -57,7 +56,7 @@ def input_names(model: Any) -> list[str]:
 def as_in_training(model: Any, batch: pl.DataFrame) -> pl.DataFrame:
     """The batch with the names that the model knows and, where a pipeline's steps do not read text, its values."""
     batch = in_training_case(batch, input_names(model))
-    if not (isinstance(model, Pipeline) or hasattr(model, "_jury")):  # whose members may be pipelines
+    if not any(hasattr(model, holder) for holder in ("steps", "_jury", "estimator_")):  # members may be pipelines
         return batch
     from briskit.workflows._retyping import retyped  # other models do not pay for its imports
 

@@ -73,6 +73,16 @@ def test_only_listed_classes_are_built(path, content, name):
     assert f"the class {name} is unknown" in refusal(path, join_file(description, payload))
 
 
+@pytest.mark.parametrize("name", ["load", "SelectKBest", "mirror", "__getattr__", "briskit.feature_selection.chi2"])
+def test_only_listed_functions_are_found(path, content, name):
+    description, payload = split_file(content)
+    description["model"]["parameters"]["note"] = {"type": "function", "name": "chi2"}
+    path.write_bytes(join_file(description, payload))
+    assert briskit.load(path).note.__name__ == "chi2"
+    description["model"]["parameters"]["note"]["name"] = name
+    assert "damaged" in refusal(path, join_file(description, payload))
+
+
 @pytest.mark.parametrize(
     "layout",
     [{"shape": [2**27]}, {"shape": [2**40, 2**40]}, {"shape": [-3, -1]}, {"dtype": "|O"}, {"dtype": "<U99999999"}],

@@ -15,11 +15,12 @@ from briskit._engines.distance.index import Index
 from briskit._engines.distance.metrics import minkowski
 from briskit._runtime.jit import kernel
 from briskit._runtime.lane_memory import load_panel, store
-from briskit._runtime.lanes import PANEL, absolute, larger, smaller, where
+from briskit._runtime.lanes import PANEL, absolute, larger, smaller
 from briskit._runtime.structs import Floats, Int64s, entry, on_cache_line, size
 
 _NOISE = 1e-10
 _STEPS_WITHOUT_TREE = 4e6
+_BISECTED_AT_ONCE = 32
 _FARTHEST_MEAN = 1e4  # in standard deviations; the noise grows with it, and must stay far below one
 
 
@@ -122,7 +123,7 @@ class Neighbourhoods(NamedTuple):
         radii = np.empty(n_rows)
         entry(_measure_radii)(by_label, counts, self.k, radii)
         own = (counts * (self.digammas[np.minimum(self.k, counts - 1)] - self.digammas[counts])).sum()
-        crowding = entry(_add_up_crowding)(rising, by_label, radii, self.digammas)
+        crowding = _crowding(rising, by_label, radii, self.digammas)
         return self.digammas[n_rows] + (own - crowding) / n_rows, n_rows
 
     def of_numbers(self, line: Line, other: np.ndarray) -> tuple[float, int]:
@@ -132,8 +133,8 @@ class Neighbourhoods(NamedTuple):
             return 0.0, n_rows
         k = min(self.k, n_rows - 1)
         radii = _radii_in_plane(line.rising, other, k)
-        crowding = entry(_add_up_crowding)(line.rising, line.rising, radii, self.digammas)
-        crowding += entry(_add_up_crowding)(np.sort(other), other, radii, self.digammas)
+        crowding = _crowding(line.rising, line.rising, radii, self.digammas)
+        crowding += _crowding(np.sort(other), other, radii, self.digammas)
         return self.digammas[n_rows] + self.digammas[k] - crowding / n_rows, n_rows
 
 
@@ -178,17 +179,28 @@ def _measure_radii(values: Floats, counts: Int64s, k: int, radii: Floats) -> Non
         start = stop
 
 
+def _crowding(rising: np.ndarray, centres: np.ndarray, radii: np.ndarray, digammas: np.ndarray) -> float:
+    """The sum of the digammas of the number of values nearer to each centre than its radius."""
+    return float(entry(_add_up_crowding)(rising, centres, radii, digammas, *np.empty((2, _BISECTED_AT_ONCE), np.int64)))
+
+
 @kernel
-def _add_up_crowding(rising: Floats, centres: Floats, radii: Floats, digammas: Floats) -> float:
-    """The digamma of the number of values nearer to each centre than its radius. Both ends are bisected at once."""
+def _add_up_crowding(
+    rising: Floats, centres: Floats, radii: Floats, digammas: Floats, lows: Int64s, highs: Int64s
+) -> float:
+    """Both ends are bisected for a run of centres in step, so that no load waits for the one before."""
     crowding = 0.0
-    for at in range(size(centres)):
-        centre, radius = centres[at], larger(radii[at], 1e-300)
-        low, high, length = 0, 0, size(rising)
+    for first in range(0, size(centres), size(lows)):
+        count, length = min(size(lows), size(centres) - first), size(rising)
+        for at in range(count):
+            lows[at] = highs[at] = 0
         while length > 1:
             half = length >> 1
-            low += where(centre - rising[low + half - 1] >= radius, half, 0)
-            high += where(rising[high + half] - centre < radius, half, 0)
+            for at in range(count):
+                centre, radius = centres[first + at], larger(radii[first + at], 1e-300)
+                lows[at] += half * (centre - rising[lows[at] + half - 1] >= radius)
+                highs[at] += half * (rising[highs[at] + half] - centre < radius)
             length -= half
-        crowding += digammas[high + 1 - low]
+        for at in range(count):
+            crowding += digammas[highs[at] + 1 - lows[at]]
     return crowding

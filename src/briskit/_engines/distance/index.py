@@ -27,7 +27,7 @@ from briskit._runtime.structs import entry
 Result = TypeVar("Result")
 Block = slice | np.ndarray
 
-_CYCLES_FOR_THREADS, _CYCLES_OF_BLOCK, _CYCLES_OF_TASK = 6e5, 3e6, 1e8
+_CYCLES_FOR_THREADS, _CYCLES_OF_BLOCK, _CYCLES_OF_TASK = 2e6, 3e6, 1e8
 _MOST_CELLS, _MOST_PAIRS = 1 << 20, 1 << 17  # of any array that a block needs
 _MOST_QUERIES = 3072
 _QUERIES_OF_BLOCK = {Tiles: 96, Screen: 240, Tree: _MOST_QUERIES, SparseRows: 240, Given: _MOST_QUERIES}

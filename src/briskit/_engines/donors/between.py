@@ -21,15 +21,12 @@ class Lines(NamedTuple):
     steps: np.ndarray
 
     @classmethod
-    def draw(cls, index: Index, k: int, count: int, draw: np.random.RandomState) -> Self:
-        """Each from any row to any of its `k` nearest, or of as many as there are. A lone row leads to itself."""
+    def draw(cls, index: Index, rows: np.ndarray, k: int, count: int, draw: np.random.RandomState) -> Self:
+        """Each from any of the index's `rows` to any of its `k` nearest, or of all. A lone row leads to itself."""
         k = min(k, index.n_rows - 1)
         nearest = index.nearest(None, k)[1] if k else np.zeros((1, 1), np.int64)
         pairs = draw.randint(nearest.size, size=count)
-        return cls(pairs // nearest.shape[1], nearest.take(pairs), draw.uniform(size=count))
-
-    def among(self, rows: np.ndarray) -> Self:
-        return self._replace(starts=rows.take(self.starts), ends=rows.take(self.ends))
+        return cls(rows.repeat(nearest.shape[1]).take(pairs), rows.take(nearest).take(pairs), draw.uniform(size=count))
 
     @property
     def nearer(self) -> np.ndarray:

@@ -15,7 +15,8 @@ from briskit._runtime.lane_memory import load_panel
 from briskit._runtime.lanes import PANEL, bits, lowest_bit
 from briskit._runtime.structs import Floats, Int32s, Int64s, entry, tail
 
-Weigh = Callable[[np.ndarray], np.ndarray]  # from (gaps, k) distances, nearest first and NaN for no donor
+# From (gaps, k) distances, nearest first and NaN for no donor, to their weights; or to None, if all count alike.
+Weigh = Callable[[np.ndarray], np.ndarray | None]
 
 _CYCLES_TO_SIFT = 0.5
 
@@ -51,7 +52,8 @@ class Donors(NamedTuple):
         entry(empty_heaps)(search, np.arange(len(columns)), values, rows)
         is_donor = rows != NO_ROW
         given = np.where(is_donor, self.space.rows[rows * is_donor, columns[:, None]], np.float64(0))
-        weights = is_donor if weigh is None else np.where(is_donor, weigh(self.space.metric.distances(values)), 0)
+        weights = None if weigh is None else weigh(self.space.metric.distances(values))
+        weights = is_donor if weights is None else np.where(is_donor, weights, 0)
         totals = weights.sum(axis=1)
         return np.divide((weights * given).sum(axis=1), totals, out=self.means[columns], where=totals != 0)
 
