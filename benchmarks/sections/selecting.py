@@ -86,6 +86,8 @@ def select(library: Library, X: Any, y: Any, threads: int, name: str, by: str = 
         workers, way = _on_fastest_workers(library, threads, partial(cross_val_score, selector.estimator, subset, y))
     elif name == "RFECV":
         workers, way = _on_fastest_workers(library, threads, partial(selector.fit, X, y))
+    elif "." in by and library.name == SKLEARN:
+        way = "serial"
 
     def fit() -> object:
         with workers():

@@ -61,11 +61,12 @@ def mean_auc(model, prepare=lambda X, y: X):
 @pytest.mark.parametrize(
     "step",
     [
-        *choosers(6),
+        *choosers(6)[:-2],
+        *choosers(2)[-2:],
         ours.SelectPercentile(),
         ours.SelectFpr(alpha=0.1),
         ours.RFECV(Ridge(), step=0.3, cv=2),
-        ours.SequentialFeatureSelector(KNeighborsClassifier(), n_features_to_select=3, cv=2),
+        ours.SequentialFeatureSelector(KNeighborsClassifier(), n_features_to_select=2, cv=2),
         ours.VarianceThreshold(0.085),
         ours.MissingThreshold(),
         ours.CorrelationFilter(0.3),

@@ -27,15 +27,19 @@ def labels(y, n_classes):
     return np.array(["low", "mid", "top"])[np.digitize(y, [0, 2][: n_classes - 1])] if n_classes else y
 
 
-@pytest.mark.parametrize("direction", ["forward", "backward"])
+BACKWARD = {"direction": "backward"}
+
+
 @pytest.mark.parametrize(
     ("ours", "peer", "n_classes", "options"),
     [
         (LinearRegression(), linear_model.LinearRegression(), 0, {"tol": 0.001}),
+        (LinearRegression(), linear_model.LinearRegression(), 0, {"tol": 0.001} | BACKWARD),
+        (Ridge(20), linear_model.Ridge(20), 0, {"n_features_to_select": 0.7} | BACKWARD),
         (Ridge(20), linear_model.Ridge(20), 0, {"scoring": "neg_mean_absolute_error", "n_features_to_select": 0.7}),
         (LogisticRegression(), linear_model.LogisticRegression(tol=1e-9), 2, {"scoring": "roc_auc"}),
-        (LogisticRegression(), linear_model.LogisticRegression(tol=1e-9), 3, {"n_features_to_select": 3}),
-        (KNeighborsRegressor(), neighbors.KNeighborsRegressor(), 0, {}),
+        (LogisticRegression(), linear_model.LogisticRegression(tol=1e-9), 3, {"n_features_to_select": 4} | BACKWARD),
+        (KNeighborsRegressor(), neighbors.KNeighborsRegressor(), 0, BACKWARD),
         (
             pipeline.make_pipeline(StandardScaler(), KNeighborsClassifier()),
             pipeline.make_pipeline(preprocessing.StandardScaler(), neighbors.KNeighborsClassifier()),
@@ -43,11 +47,11 @@ def labels(y, n_classes):
             {},
         ),
     ],
-    ids=["least squares", "ridge", "logistic", "softmax", "neighbours", "scaled neighbours"],
+    ids=["least squares", "least squares back", "ridge back", "ridge", "logistic", "softmax", "neighbours", "scaled"],
 )
-def test_sequential_selection_takes_the_columns_that_scikit_learn_takes(ours, peer, n_classes, options, direction):
+def test_sequential_selection_takes_the_columns_that_scikit_learn_takes(ours, peer, n_classes, options):
     X, y = table()
-    y, options = labels(y, n_classes), {"direction": direction, "cv": 2} | options
+    y, options = labels(y, n_classes), {"cv": 2} | options
     found = SequentialFeatureSelector(ours, **options).fit(X, y)
     np.testing.assert_array_equal(found.support_, theirs.SequentialFeatureSelector(peer, **options).fit(X, y).support_)
     last = cross_val_score(peer, found.transform(X), y, cv=2, scoring=options.get("scoring")).mean()

@@ -253,3 +253,11 @@ def test_the_example_in_the_manual_runs(monkeypatch):
     found = {}
     exec(re.findall(r"```python\n(.*?)```", Path("docs/neighbors.md").read_text("utf-8"), re.DOTALL)[0], found)
     assert found["rows"][0, 0] == 0 and found["model"].score(None, found["y"]) > 0.95
+
+
+@pytest.mark.parametrize("shape", [(60,), (60, 2)])
+def test_a_mean_of_many_neighbours_has_the_same_bits_alone_as_in_a_batch(shape):
+    draw = np.random.default_rng(0)
+    X, y = draw.normal(size=(60, 3)), draw.normal(size=shape)
+    model = KNeighborsRegressor(40).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X[:9]), np.concatenate([model.predict(row[None]) for row in X[:9]]))
