@@ -63,12 +63,3 @@ def sample_rows(n_rows: int, most: int, seed: int = 0) -> np.ndarray:
     if n_rows <= most:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(seed).choice(n_rows, most, replace=False, shuffle=False))
-
-
-def mid_ranks(values: np.ndarray) -> np.ndarray:
-    """Each value's place among those that are no gap, between 0 and 1; equal values share their middle place."""
-    order = np.argsort(values)[: np.count_nonzero(values == values)]
-    ordered, ranks = values[order], np.full(len(values), np.nan)
-    bounds = np.concatenate([[0], np.flatnonzero(ordered[1:] != ordered[:-1]) + 1, [len(order)]])
-    ranks[order] = np.repeat((bounds[:-1] + bounds[1:]) / max(1, 2 * len(order)), np.diff(bounds))
-    return ranks

@@ -4,25 +4,29 @@ from collections.abc import Iterator
 
 from briskit._table.wording import counted, percent
 from briskit.workflows.clustering._methods import MOST_ROWS, TITLES
-from briskit.workflows.clustering._structure import FEWEST_ROWS, ROWS_FOR_TEST
+from briskit.workflows.clustering._structure import FEWEST_ROWS, ROWS_FOR_TEST, rivals
 from briskit.workflows.clustering.results import Structure
 
 _VERDICTS = {
     "clear": "The rows fall into clear clusters.",
-    "weak": "The cluster structure is weak: the groups overlap much, so their borders are rather arbitrary.",
-    "none": "The data shows no cluster structure: any groups below are slices of one cloud, not natural groups.",
+    "weak": "The cluster structure is weak: the groups touch or overlap, so rows near a border could go either way.",
+    "none": "The data shows no cluster structure: any groups below stand out no more than slices of one cloud do.",
 }
+_MOST_RIVALS = 2
 
 
-def summarize_structure(structure: Structure) -> str:
+def summarize_structure(structure: Structure, k: int) -> str:
     if structure.verdict is None:
         return f"With fewer than {FEWEST_ROWS} rows, real clusters cannot be told from chance."
     if not structure.trials:
         return _VERDICTS[structure.verdict]
-    trial = next(each for each in structure.trials if each.k == (structure.best_k or structure.trials[0].k))
+    if structure.best_k and structure.halves:
+        trial, where = structure.halves, " along the line between them"
+    else:
+        trial, where = min(structure.trials, key=lambda each: abs(each.k - (structure.best_k or k))), ""
     ours, theirs = percent(trial.explained), percent(trial.explained_without_clusters)
     return (
-        f"{_VERDICTS[structure.verdict]} {trial.k} groups explain {ours} of the variance, "
+        f"{_VERDICTS[structure.verdict]} In the test, {trial.k} groups explain {ours} of the variance{where}, "
         f"against {theirs} in similar tables that have no clusters."
     )
 
@@ -33,9 +37,7 @@ def list_notes(
     """`n_rows` have some value in a column that is used, and `n_empty` have none."""
     best_k, has_k = structure.best_k, method != "dbscan"
     if has_k and asked_k is None and structure.trials:
-        tried = f"{structure.trials[0].k} to {structure.trials[-1].k}"
-        how = "stands out most from tables without clusters" if best_k else "merely has the best silhouette"
-        yield f"Of {tried} clusters, {best_k or k} {how}. Set another number with --k (n_clusters)."
+        yield f"{_why_so_many(structure, k)} Set another number with --k (n_clusters)."
     elif best_k not in (None, k):
         yield f"By the test with k-means, {best_k} clusters would stand out most."
     if asked_k is not None and k < asked_k:
@@ -49,3 +51,12 @@ def list_notes(
         yield f"Extreme values in {counted(n_held_in, 'row')} were pulled in, so that outliers form no clusters."
     if n_empty:
         yield f"Rows with no value in any column that is used are in no cluster (-1): {n_empty:,}."
+
+
+def _why_so_many(structure: Structure, k: int) -> str:
+    trials, best_k = structure.trials, structure.best_k
+    if not (best_k and structure.verdict):
+        return f"No number of clusters stands out; {k} merely has the best silhouette among small numbers."
+    close = sorted(rivals(trials, structure.verdict, best_k)[:_MOST_RIVALS])
+    others = f"; {' or '.join(map(str, close))} would do about as well" * bool(close)
+    return f"Of {trials[0].k} to {trials[-1].k} clusters, {best_k} stands out most from tables without clusters{others}."

@@ -2,14 +2,18 @@
 
 This is the gap statistic of Tibshirani, Walther and Hastie (2001), with the tables of `_reference` for their box. The
 gap is taken as a share of what k-means achieves anyway, so that one scale serves any number of columns and clusters.
+
+Two groups that overlap look like one long cloud, and their gap drowns in the chance of all other directions. So where
+there is no gap, a second test looks only along the line between two centres.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from briskit._engines.kmeans import seeding
-from briskit._engines.kmeans.lloyd import lloyd
+from briskit._engines.kmeans.lloyd import Clustering, lloyd
 from briskit._engines.kmeans.rows import Rows
 from briskit._runtime import report_progress
 from briskit.workflows.clustering._axes import Axis, spread_out
@@ -24,6 +28,8 @@ _STARTS, _MOST_ROUNDS, _TOLERANCE = 3, 50, 1e-3
 _DRAWS = (4, 8, 16)  # after each of which the verdict may be settled
 _MOST_DIMENSIONS = 24
 _LEAST_GAIN = {"clear": 0.18, "weak": 0.06}
+_LEAST_GAIN_OF_HALVES = 0.08
+_ERROR_OF_HALVES = 0.7  # over the root of the rows, for nearly any shape of table
 _GAIN_FOR_FURTHER_KS = 0.5
 _THRIFT = {"clear": 0.2, "weak": 0.6}  # a gain is divided by k to this power
 _ELBOW = 2.5  # times the fall in error that the next clusters bring
@@ -35,48 +41,82 @@ def judge_structure(axes: Sequence[Axis], places: Sequence[np.ndarray], n_distin
     if n_rows < FEWEST_ROWS:
         return Structure(None, None, n_rows, ())
     most = min(n_rows // _ROWS_OF_CLUSTER, n_distinct)
-    points, reference = spread_out(axes, places), Reference(axes, places, np.random.default_rng(seed))
+    reference = Reference(axes, places, np.random.default_rng(seed))
+    table = _Cloud(spread_out(axes, places), seed)
+    drawn = cache(lambda _: _Cloud(spread_out(axes, reference.draw()), seed))
     # The draws share their columns' values, so with few columns they vary less than new tables would.
     least_error = 0.4 * (1 + 1 / len(axes)) / n_rows**0.5
 
     def try_out(ks: Sequence[int]) -> list[Trial]:
         if not (ks := [k for k in ks if k <= most]):
             return []
-        found = _log_errors(points, ks, seed)
-        drawn: list[np.ndarray] = []
+        found = table.log_errors(ks, _STARTS)
+        # Many clusters take more starts to find. Before the verdict, those would be unfair to the draws.
+        at_best = cache(lambda: np.minimum(found, table.log_errors(ks, 3 * _STARTS)))
+        usual: list[np.ndarray] = []
         for n_draws in _DRAWS:
             report_progress("Testing for clusters", 0, 0)
-            drawn += [_log_errors(spread_out(axes, reference.draw()), ks, seed) for _ in range(len(drawn), n_draws)]
-            trials = _trials(ks, found, drawn, least_error)
-            if _verdict(trials, leeway=1) == _verdict(trials, leeway=-3):
+            usual += [drawn(at).log_errors(ks, _STARTS) for at in range(len(usual), n_draws)]
+            trials = _trials(ks, found, usual, least_error)
+            is_settled = _verdict(trials, leeway=1) == _verdict(trials, leeway=-3)
+            if _verdict(trials) == "clear":
+                trials = _trials(ks, at_best(), usual, least_error)
+                is_settled &= not rivals(trials, "clear", _best_k(trials, "clear"))
+            if is_settled:
                 break
-        if _verdict(trials) != "clear":
-            return trials
-        # Many clusters take more starts to find. Before the verdict, those would have been unfair to the draws.
-        return _trials(ks, np.minimum(found, _log_errors(points, ks, seed + 1, 3 * _STARTS)), drawn, least_error)
+        return trials
+
+    def try_halves() -> Trial:
+        found, usual = table.log_error_between_halves(), []
+        for n_draws in _DRAWS:
+            usual += [drawn(at).log_error_between_halves() for at in range(len(usual), n_draws)]
+            (trial,) = _trials([2], found, usual, _ERROR_OF_HALVES / n_rows**0.5)
+            if not _counts(trial, leeway=1.5):
+                break
+        return trial
 
     trials = try_out(USUAL_KS)
     if trials and trials[-1].gain >= max(_GAIN_FOR_FURTHER_KS, 0.9 * max(each.gain for each in trials)):
         trials += try_out(FURTHER_KS)
-    verdict = _verdict(trials)
-    return Structure(verdict, None if verdict == "none" else _best_k(trials, verdict), n_rows, tuple(trials))
+    if (verdict := _verdict(trials)) != "none":
+        return Structure(verdict, _best_k(trials, verdict), n_rows, tuple(trials))
+    halves = try_halves() if trials else None
+    if halves and _counts(halves) and halves.gain >= _LEAST_GAIN_OF_HALVES:
+        return Structure("weak", 2, n_rows, tuple(trials), halves)
+    return Structure("none", None, n_rows, tuple(trials), halves)
 
 
-def _log_errors(points: np.ndarray, ks: Sequence[int], seed: int, n_starts: int = _STARTS) -> np.ndarray:
-    """The logarithm of the share of the variance that k-means leaves, for each k."""
-    centred = np.nan_to_num(points - np.nanmean(points, axis=0, dtype=np.float64))
-    total, rest = float(np.square(centred).sum()), 0.0
-    if points.shape[1] > _MOST_DIMENSIONS:  # centres differ along the leading components
-        sizes, directions = np.linalg.eigh(centred.T @ centred)
-        points, rest = centred @ directions[:, -_MOST_DIMENSIONS:], sizes[:-_MOST_DIMENSIONS].sum()
-    rows, random = Rows.surveyed(points, None), np.random.RandomState(seed)
+class _Cloud:
+    """Points for k-means, whose errors are the logarithms of the shares of variance that it leaves."""
 
-    def error(k: int) -> float:
-        centres = rows.as_centres(seeding.spread_out(rows, k, random))
-        return lloyd(rows, centres, _MOST_ROUNDS, _TOLERANCE * rows.variance).inertia
+    def __init__(self, points: np.ndarray, seed: int) -> None:
+        centred = np.nan_to_num(points - np.nanmean(points, axis=0, dtype=np.float64))
+        self._total, self._rest = float(np.square(centred).sum()), 0.0
+        if points.shape[1] > _MOST_DIMENSIONS:  # centres differ along the leading components
+            sizes, directions = np.linalg.eigh(centred.T @ centred)
+            points = centred = centred @ directions[:, -_MOST_DIMENSIONS:]
+            self._rest = sizes[:-_MOST_DIMENSIONS].sum()
+        self._rows, self._centred, self._random = Rows.surveyed(points, None), centred, np.random.RandomState(seed)
 
-    errors = np.array([min(error(k) for _ in range(n_starts)) for k in ks])
-    return np.log(np.clip((errors + rest) / total, 1e-4, 1 - 1e-4))
+    def log_errors(self, ks: Sequence[int], n_starts: int) -> np.ndarray:
+        errors = [self._fit(self._rows, k, n_starts).inertia for k in ks]
+        return _log_shares(np.add(errors, self._rest) / self._total)
+
+    def log_error_between_halves(self) -> np.ndarray:
+        """That of two clusters, along the line through their centres alone. A gap counts as its column's mean."""
+        halves = self._fit(Rows.surveyed(self._centred, None), 2, _STARTS)
+        along = self._centred @ (halves.centres[1] - halves.centres[0])
+        means = np.bincount(halves.labels, along) / np.bincount(halves.labels).clip(1)
+        return _log_shares(np.array([np.var(along - means[halves.labels]) / max(np.var(along), 1e-30)]))
+
+    def _fit(self, rows: Rows, k: int, n_starts: int) -> Clustering:
+        starts = (rows.as_centres(seeding.spread_out(rows, k, self._random)) for _ in range(n_starts))
+        fits = (lloyd(rows, centres, _MOST_ROUNDS, _TOLERANCE * rows.variance) for centres in starts)
+        return min(fits, key=lambda fit: fit.inertia)
+
+
+def _log_shares(shares: np.ndarray) -> np.ndarray:
+    return np.asarray(np.log(shares.clip(1e-4, 1 - 1e-4)))
 
 
 def _trials(ks: Sequence[int], found: np.ndarray, drawn: Sequence[np.ndarray], least_error: float) -> list[Trial]:
@@ -101,7 +141,7 @@ def _verdict(trials: Sequence[Trial], leeway: float = 0) -> str:
 
 def _best_k(trials: Sequence[Trial], verdict: str) -> int:
     """That of the best gain, unless the error has a sharp elbow further on: some of its groups are then several."""
-    best = max(filter(_counts, trials), key=lambda each: each.gain / each.k ** _THRIFT[verdict])
+    best = max(filter(_counts, trials), key=lambda each: _merit(each, verdict))
     if verdict != "clear":
         return best.k
     falls = np.diff(-np.log1p([0, *(-each.explained for each in trials)]))
@@ -111,3 +151,14 @@ def _best_k(trials: Sequence[Trial], verdict: str) -> int:
         if falls[at] >= max(_ELBOW * falls[at + 1 : at + 3].mean(), 0.2 * falls.max()) and trial.gain >= 0.6 * best.gain
     ]
     return max([best.k, *elbows])
+
+
+def rivals(trials: Sequence[Trial], verdict: str, best_k: int) -> list[int]:
+    """The other numbers of clusters whose merit is within a standard error of the chosen one's, the best first."""
+    chosen = next(each for each in trials if each.k == best_k)
+    others = sorted((each for each in trials if each is not chosen and _counts(each)), key=lambda each: -_merit(each, verdict))
+    return [each.k for each in others if _merit(each, verdict) >= _merit(chosen, verdict, leeway=-1)]
+
+
+def _merit(trial: Trial, verdict: str, leeway: float = 0) -> float:
+    return float((trial.gain + leeway * trial.standard_error) / trial.k ** _THRIFT[verdict])

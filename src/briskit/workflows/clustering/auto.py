@@ -131,7 +131,7 @@ class AutoClusterer(ClusterMixin, TableEstimator):
                 rows=len(points),
                 method=str(self.method),
                 k=k,
-                summary=summarize_structure(structure),
+                summary=summarize_structure(structure, k),
                 structure=structure,
                 silhouette=_silhouette(points[sample], self.labels_[sample]),
                 columns=uses,

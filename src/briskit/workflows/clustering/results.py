@@ -8,8 +8,6 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from briskit.cluster._profiles import ClusterProfile
 
-VERDICTS = ("none", "weak", "clear")
-
 
 @dataclass(frozen=True)
 class Trial:
@@ -27,12 +25,16 @@ class Trial:
 
 @dataclass(frozen=True)
 class Structure:
-    """`verdict` is one of `VERDICTS`, or None for too few rows to test. `best_k` is None unless there is structure."""
+    """`verdict` is "none", "weak", "clear", or None for too few rows. `best_k` is None unless there is structure.
+
+    `halves` is a trial of two clusters along the line between them. It is made only if `trials` show nothing.
+    """
 
     verdict: str | None
     best_k: int | None
     rows: int
     trials: tuple[Trial, ...]
+    halves: Trial | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,9 @@ def rebuild(annotation: Any, state: Any) -> Any:
     """The inverse of `asdict`. Raises ValueError on a value that is not of its field's type."""
     origin, options = get_origin(annotation), get_args(annotation)
     if is_dataclass(annotation) and isinstance(annotation, type) and isinstance(state, dict):
-        return annotation(**{name: rebuild(hint, state[name]) for name, hint in _hints(annotation).items()})
+        return annotation(**{name: rebuild(_hints(annotation)[name], value) for name, value in state.items()})
+    if origin is UnionType and isinstance(state, dict):
+        return rebuild(options[0], state)
     if origin is tuple and isinstance(state, tuple):
         return tuple(rebuild(options[0], item) for item in state)
     if origin is dict and isinstance(state, dict):

@@ -6,7 +6,8 @@ import numpy as np
 
 from briskit._engines.columns.numbers import in_parallel
 from briskit._table import Kind
-from briskit._table.readings import Reading, mid_ranks
+from briskit._table.readings import Reading
+from briskit.workflows.profiling._scores import mid_ranks
 from briskit.workflows.profiling.results import Repeat
 
 MOST_COLUMNS = 2000  # the work grows with the square of their number
