@@ -93,6 +93,26 @@ def test_groups_in_one_column_are_not_lost_among_the_others():
     assert adjusted_rand_score(groups, labels) > 0.98
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_two_classes_in_a_few_answers_are_found_along_the_line_between_them(seed):
+    draw = np.random.default_rng(seed)
+    groups = draw.integers(2, size=ROWS)
+    model = AutoClusterer().fit(levels(groups[:, None] ^ (draw.random((ROWS, 6)) < 0.1)))
+    assert model.result_.structure.best_k == 2
+    assert adjusted_rand_score(groups, model.labels_) > 0.9
+
+
+def test_a_value_that_stands_for_a_gap_makes_no_cluster(tmp_path):
+    X, groups = blobs(draw := np.random.default_rng(0))
+    coded = np.where(np.isnan(gapped := with_gaps(draw, X)), -999, X)
+    briskit.save(model := AutoClusterer(3).fit(coded), tmp_path / "model.brisk")
+    assert adjusted_rand_score(groups, model.labels_) > 0.9
+    assert model.result_.clusters == AutoClusterer(3).fit(gapped).result_.clusters
+    assert "-999 in 'x0'" in model.result_.notes[-1]
+    np.testing.assert_array_equal(briskit.load(tmp_path / "model.brisk").predict(coded), model.labels_)
+    assert -999 in [each.typical["x0"] for each in AutoClusterer(3, kinds={"x0": "number"}).fit(coded).profiles_]
+
+
 def test_categories_alone_can_show_clusters():
     draw = np.random.default_rng(0)
     groups = draw.integers(4, size=ROWS)
@@ -217,6 +237,9 @@ def test_the_real_customers_fall_into_the_known_segments(data_dir):
     mall = briskit.read_table(data_dir / "mall_customers.csv")
     model = AutoClusterer().fit(mall.drop("Age"))
     assert (model.result_.structure.verdict, model.n_clusters_) == ("clear", 5)
+    assert AutoClusterer().fit(mall).n_clusters_ == 6
     wholesale = briskit.read_table(data_dir / "wholesale_customers.csv")
+    result = AutoClusterer().fit(wholesale).result_
+    assert (result.structure.verdict, result.k) == ("weak", 2)
     labels = AutoClusterer(2).fit_predict(wholesale.drop("Channel"))
     assert ((labels == 1) == (wholesale["Channel"] == 2).to_numpy()).mean() > 0.8

@@ -178,6 +178,13 @@ def test_pca_is_judged_on_complete_rows_and_without_columns_that_follow_from_oth
     assert not profile_table(draw.normal(size=(400, 5))).pca.suits
 
 
+def test_columns_that_go_in_pairs_are_not_said_to_share_little():
+    draw = np.random.default_rng(0)
+    pca = profile_table(draw.normal(size=(400, 2)).repeat(2, axis=1) + draw.normal(0, 0.2, (400, 4))).pca
+    assert pca.kmo < 0.6
+    assert pca.verdict.startswith("Only to compress")
+
+
 def test_kmo_and_bartlett_are_the_published_ones(data_dir):
     pca = profile_table(briskit.read_table(data_dir / "bfi.csv")[:, 1:26]).pca
     assert (pca.rows, round(pca.kmo, 6), round(pca.bartlett_statistic, 2)) == (2436, 0.848645, 18146.07)

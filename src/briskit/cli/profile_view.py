@@ -8,6 +8,7 @@ from rich.console import Console
 from briskit._table import Kind
 from briskit._table.wording import amount, counted, percent, shortened, some
 from briskit.cli.layout import print_heading, print_items, print_line, print_table
+from briskit.workflows.profiling._pca import VARIANCE_KEPT
 from briskit.workflows.profiling.results import (
     METRIC_TITLES,
     ColumnProfile,
@@ -20,7 +21,6 @@ from briskit.workflows.profiling.results import (
 _MOST_COLUMNS = 60
 _MOST_FINDINGS = 30
 _MOST_PREDICTORS = 5
-_VARIANCE_KEPT = 0.9
 
 
 def show_profile(console: Console, profile: TableProfile) -> None:
@@ -33,7 +33,7 @@ def show_profile(console: Console, profile: TableProfile) -> None:
     _numbers(console, numbers, profile.rows)
     _others(console, [column for column in profile.columns if column.name not in names], profile.rows)
     if profile.target:
-        _target(console, profile.target, profile.rows)
+        _target(console, profile.target, profile.columns, profile.rows)
     _pca(console, profile.pca)
 
     print_heading(console, "Worth a look" if profile.findings else "Nothing else stands out.")
@@ -106,11 +106,12 @@ def _levels(levels: Sequence[Level], n_rows: int, most: int, n_levels: int) -> s
     return ", ".join(shown + ["..."] * (0 < len(shown) < n_levels))
 
 
-def _target(console: Console, target: TargetProfile, n_rows: int) -> None:
+def _target(console: Console, target: TargetProfile, columns: Sequence[ColumnProfile], n_rows: int) -> None:
     about = _levels(target.classes, n_rows, 5, len(target.classes)) if target.classes else "a quantity"
     print_heading(console, f"Target {target.name}: {about}")
     shown = [each for place, each in enumerate(target.predictors) if place < _MOST_PREDICTORS or each.leak]
-    rows = [(each.column, f"{each.score:.3f}", f"{each.leak} leak" if each.leak else "") for each in shown]
+    titles = {each.name: each.name + " (its length)" * (each.kind == Kind.TEXT) for each in columns}
+    rows = [(titles[each.column], f"{each.score:.3f}", f"{each.leak} leak" if each.leak else "") for each in shown]
     if rows:
         header = ("best columns, each alone", METRIC_TITLES[target.metric], "")
         print_table(console, header, rows[:_MOST_COLUMNS], numeric_at=(1,))
@@ -121,10 +122,10 @@ def _pca(console: Console, pca: PcaSuitability) -> None:
     lines = []
     if pca.kmo is not None and pca.bartlett_pvalue is not None:
         pvalue = "p < 0.001" if pca.bartlett_pvalue < 0.001 else f"p = {pca.bartlett_pvalue:.3f}"
-        n_needed = 1 + sum(share < _VARIANCE_KEPT for share in accumulate(pca.variance_shares))
+        n_needed = 1 + sum(share < VARIANCE_KEPT for share in accumulate(pca.variance_shares))
         lines += [
             f"{len(pca.columns):,} columns on {pca.rows:,} complete rows: KMO {pca.kmo:.2f}; Bartlett's test {pvalue}.",
-            f"To keep {_VARIANCE_KEPT:.0%} of their variance takes {counted(n_needed, 'component')}.",
+            f"To keep {VARIANCE_KEPT:.0%} of their variance takes {counted(n_needed, 'component')}.",
         ]
     if pca.left_out:
         lines.append(f"Left out: {some([f'{name} ({why})' for name, why in pca.left_out.items()], 5)}.")

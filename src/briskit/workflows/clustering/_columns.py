@@ -23,6 +23,7 @@ from briskit._table.settling import is_identifier_name
 from briskit.workflows.clustering._axes import LEVELS_APART, Axis, CategoryAxis, NumberAxis
 from briskit.workflows.clustering._reference import correlate, score_columns
 from briskit.workflows.clustering._valleys import parting
+from briskit.workflows.profiling._columns import find_placeholder
 from briskit.workflows.profiling._repeats import find_repeats
 
 MOST_COORDINATES = 2000
@@ -49,6 +50,17 @@ class Plan(NamedTuple):
     treatments: dict[str, str]
     unused: dict[str, str]
     labels: set[str]
+
+
+def find_placeholders(readings: Sequence[Reading], stated: Collection[str]) -> dict[str, float]:
+    """By name, values such as -999 that stand for a gap. Taken as amounts, they would make a cluster of their own."""
+    rows, found = sample_rows(len(readings[0].values), _ROWS_FOR_SCALES), {}
+    for reading in readings:
+        if reading.kind is Kind.NUMBER and reading.name not in stated:
+            values = reading.values[rows]
+            if len(finite := values[np.isfinite(values)]) and (level := find_placeholder(np.sort(finite))):
+                found[reading.name] = float(level.value)
+    return found
 
 
 def plan_columns(readings: Sequence[Reading], stated: Collection[str], by_density: bool) -> Plan:

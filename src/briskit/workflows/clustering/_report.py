@@ -1,8 +1,8 @@
 """What a clustering found, in sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from briskit._table.wording import counted, percent
+from briskit._table.wording import counted, percent, some
 from briskit.workflows.clustering._methods import MOST_ROWS, TITLES
 from briskit.workflows.clustering._structure import FEWEST_ROWS, ROWS_FOR_TEST, rivals
 from briskit.workflows.clustering.results import Structure
@@ -12,7 +12,7 @@ _VERDICTS = {
     "weak": "The cluster structure is weak: the groups touch or overlap, so rows near a border could go either way.",
     "none": "The data shows no cluster structure: any groups below stand out no more than slices of one cloud do.",
 }
-_MOST_RIVALS = 2
+_MOST_RIVALS, _MOST_NAMES = 2, 8
 
 
 def summarize_structure(structure: Structure, k: int) -> str:
@@ -53,10 +53,17 @@ def list_notes(
         yield f"Rows with no value in any column that is used are in no cluster (-1): {n_empty:,}."
 
 
+def note_placeholders(placeholders: Mapping[str, float]) -> Iterator[str]:
+    if listed := some([f"{value:.0f} in {name!r}" for name, value in placeholders.items()], _MOST_NAMES):
+        yield f"Taken for gaps, being far from all other values: {listed}. To keep one, state its --kind as number."
+
+
 def _why_so_many(structure: Structure, k: int) -> str:
     trials, best_k = structure.trials, structure.best_k
     if not (best_k and structure.verdict):
         return f"No number of clusters stands out; {k} merely has the best silhouette among small numbers."
     close = sorted(rivals(trials, structure.verdict, best_k)[:_MOST_RIVALS])
     others = f"; {' or '.join(map(str, close))} would do about as well" * bool(close)
-    return f"Of {trials[0].k} to {trials[-1].k} clusters, {best_k} stands out most from tables without clusters{others}."
+    return (
+        f"Of {trials[0].k} to {trials[-1].k} clusters, {best_k} stands out most from tables without clusters{others}."
+    )

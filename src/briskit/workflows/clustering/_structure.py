@@ -15,7 +15,8 @@ import numpy as np
 from briskit._engines.kmeans import seeding
 from briskit._engines.kmeans.lloyd import Clustering, lloyd
 from briskit._engines.kmeans.rows import Rows
-from briskit._runtime import report_progress
+from briskit._runtime import progress_to, report_progress
+from briskit.cluster import choose_k
 from briskit.workflows.clustering._axes import Axis, spread_out
 from briskit.workflows.clustering._reference import Reference
 from briskit.workflows.clustering.results import Structure, Trial
@@ -42,7 +43,7 @@ def judge_structure(axes: Sequence[Axis], places: Sequence[np.ndarray], n_distin
         return Structure(None, None, n_rows, ())
     most = min(n_rows // _ROWS_OF_CLUSTER, n_distinct)
     reference = Reference(axes, places, np.random.default_rng(seed))
-    table = _Cloud(spread_out(axes, places), seed)
+    table = _Cloud(points := spread_out(axes, places), seed)
     drawn = cache(lambda _: _Cloud(spread_out(axes, reference.draw()), seed))
     # The draws share their columns' values, so with few columns they vary less than new tables would.
     least_error = 0.4 * (1 + 1 / len(axes)) / n_rows**0.5
@@ -79,7 +80,7 @@ def judge_structure(axes: Sequence[Axis], places: Sequence[np.ndarray], n_distin
     if trials and trials[-1].gain >= max(_GAIN_FOR_FURTHER_KS, 0.9 * max(each.gain for each in trials)):
         trials += try_out(FURTHER_KS)
     if (verdict := _verdict(trials)) != "none":
-        return Structure(verdict, _best_k(trials, verdict), n_rows, tuple(trials))
+        return Structure(verdict, _settle_k(points, trials, verdict, seed), n_rows, tuple(trials))
     halves = try_halves() if trials else None
     if halves and _counts(halves) and halves.gain >= _LEAST_GAIN_OF_HALVES:
         return Structure("weak", 2, n_rows, tuple(trials), halves)
@@ -145,18 +146,33 @@ def _best_k(trials: Sequence[Trial], verdict: str) -> int:
     if verdict != "clear":
         return best.k
     falls = np.diff(-np.log1p([0, *(-each.explained for each in trials)]))
+    least_gain = max(0.6 * best.gain, _LEAST_GAIN["clear"])
     elbows = [
         trial.k
         for at, trial in enumerate(trials[:-1])
-        if falls[at] >= max(_ELBOW * falls[at + 1 : at + 3].mean(), 0.2 * falls.max()) and trial.gain >= 0.6 * best.gain
+        if falls[at] >= max(_ELBOW * falls[at + 1 : at + 3].mean(), 0.2 * falls.max()) and trial.gain >= least_gain
     ]
     return max([best.k, *elbows])
+
+
+def _settle_k(points: np.ndarray, trials: Sequence[Trial], verdict: str, seed: int) -> int:
+    """Where only the preference for fewer clusters holds a rival back, the silhouette decides."""
+    k, gains = _best_k(trials, verdict), {each.k: each.gain for each in trials}
+    finer = [each for each in rivals(trials, verdict, k) if each > k and gains[each] > gains[k]]
+    return by_silhouette(points, [k, *finer], seed)
+
+
+def by_silhouette(points: np.ndarray, ks: Sequence[int], seed: int) -> int:
+    with progress_to(lambda *_: None):
+        return choose_k(points, ks, random_state=seed).best_k if len(ks) > 1 else ks[0]
 
 
 def rivals(trials: Sequence[Trial], verdict: str, best_k: int) -> list[int]:
     """The other numbers of clusters whose merit is within a standard error of the chosen one's, the best first."""
     chosen = next(each for each in trials if each.k == best_k)
-    others = sorted((each for each in trials if each is not chosen and _counts(each)), key=lambda each: -_merit(each, verdict))
+    others = sorted(
+        (each for each in trials if each is not chosen and _counts(each)), key=lambda each: -_merit(each, verdict)
+    )
     return [each.k for each in others if _merit(each, verdict) >= _merit(chosen, verdict, leeway=-1)]
 
 

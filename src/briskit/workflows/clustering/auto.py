@@ -17,16 +17,15 @@ from briskit._table.readings import Reading, sample_rows
 from briskit._table.schema import refuse_empty
 from briskit._table.tables import dense_table
 from briskit._table_estimator import TableEstimator, is_array, require
-from briskit.cluster import choose_k
 from briskit.cluster._base import NOISE, are_labels
 from briskit.cluster._profiles import ClusterProfiles, profile_readings
 from briskit.metrics import silhouette_score
 from briskit.workflows.clustering import _methods
 from briskit.workflows.clustering._anchors import Anchors
 from briskit.workflows.clustering._axes import Axis, CategoryAxis, NumberAxis, as_points, count_held_in, count_outer
-from briskit.workflows.clustering._columns import plan_columns
-from briskit.workflows.clustering._report import list_notes, summarize_structure
-from briskit.workflows.clustering._structure import ROWS_FOR_TEST, judge_structure
+from briskit.workflows.clustering._columns import find_placeholders, plan_columns
+from briskit.workflows.clustering._report import list_notes, note_placeholders, summarize_structure
+from briskit.workflows.clustering._structure import ROWS_FOR_TEST, by_silhouette, judge_structure
 from briskit.workflows.clustering.results import Clustering, ColumnUse, Structure, rebuild
 
 MOST_CLUSTERS = 1000
@@ -137,7 +136,10 @@ class AutoClusterer(ClusterMixin, TableEstimator):
                 columns=uses,
                 clusters=profiles.clusters,
                 typical=profiles.typical,
-                notes=tuple(list_notes(structure, self.method, self.n_clusters, k, *counts)),
+                notes=(
+                    *list_notes(structure, self.method, self.n_clusters, k, *counts),
+                    *note_placeholders(self._placeholders),
+                ),
             )
         self._adopt_schema(self._features.schema)
         return self
@@ -150,6 +152,8 @@ class AutoClusterer(ClusterMixin, TableEstimator):
         features, readout = choose_features(table, columns, self._name, stated, table.shape[0])
         pairs = zip(features.used.columns, readout.matrix.T, strict=True)
         readings = [Reading(column, np.ascontiguousarray(values, np.float64)) for column, values in pairs]
+        self._placeholders = find_placeholders(readings, stated)
+        readings = [Reading(each.column, self._blanked(each.name, each.values)) for each in readings]
         plan = plan_columns(readings, stated if table.has_names else table.names, self.method == "dbscan")
         unused = features.unused | plan.unused
         refuse_no_columns(columns, unused, table.shape[0])
@@ -166,6 +170,9 @@ class AutoClusterer(ClusterMixin, TableEstimator):
             for each in columns
         )
         return [each for each in readings if each.name not in plan.labels], tuple(uses)
+
+    def _blanked(self, name: str, values: np.ndarray) -> np.ndarray:
+        return np.where(values == self._placeholders[name], np.nan, values) if name in self._placeholders else values
 
     def _find_anchors(self, points: np.ndarray, structure: Structure, seed: int) -> Anchors:
         if self.method == "dbscan":
@@ -188,7 +195,8 @@ class AutoClusterer(ClusterMixin, TableEstimator):
         """The cluster of each row: that of the nearest centre, or of the nearest row that the model has kept."""
         self._fitted_schema()
         with capped(self.n_jobs), serial_blas():
-            columns = list(self._features.read(X, self._name).matrix.T)
+            pairs = zip(self._features.used.columns, self._features.read(X, self._name).matrix.T, strict=True)
+            columns = [self._blanked(column.name, values) for column, values in pairs]
             return np.where(_are_empty(columns), NOISE, self._anchors.assign(as_points(self._axes, columns)))
 
     @property
@@ -208,6 +216,7 @@ class AutoClusterer(ClusterMixin, TableEstimator):
         return {
             "features": self._features.to_state(),
             "axes": list(map(asdict, self._axes)),
+            "placeholders": self._placeholders,
             "anchors": asdict(self._anchors),
             "labels": self.labels_.astype(np.min_scalar_type(-1 - self.n_clusters_)),
             "result": asdict(self.result_),
@@ -216,6 +225,7 @@ class AutoClusterer(ClusterMixin, TableEstimator):
     def _restore(self, state: dict[str, Any]) -> None:
         self._features, self.result_ = Features.from_state(state["features"]), rebuild(Clustering, state["result"])
         self._axes = [_restore_axis(*pair) for pair in zip(self._features.used.columns, state["axes"], strict=True)]
+        self._placeholders = rebuild(dict[str, float], state.get("placeholders", {}))
         self._anchors = anchors = Anchors(**state["anchors"])
         require(self.result_.method in _methods.TITLES and are_labels(state["labels"], self.n_clusters_, NOISE))
         require(are_labels(anchors.clusters, self.n_clusters_) and len(anchors.clusters) and float(anchors.reach) > 0)
@@ -254,8 +264,7 @@ def _without_far_rows(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _count_slices(points: np.ndarray, n_distinct: int, seed: int) -> int:
     """For a table that has no clusters, or too few rows to tell."""
     ks = range(2, min(_MOST_SLICES, n_distinct, len(points) // 2) + 1)
-    with progress_to(lambda *_: None):
-        return choose_k(points, ks, n_init=3, random_state=seed).best_k if len(ks) > 1 else min(2, n_distinct)
+    return by_silhouette(points, ks or [min(2, n_distinct)], seed)
 
 
 def _silhouette(points: np.ndarray, labels: np.ndarray) -> float | None:

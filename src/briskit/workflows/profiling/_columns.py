@@ -40,7 +40,7 @@ def profile_column(reading: Reading) -> ColumnProfile:
         2 * interpolate(finite[places.astype(int)] / 2, finite[np.ceil(places).astype(int)] / 2, places % 1)
     ).tolist()
     outliers = None if column.kind is Kind.TEXT else _outliers(finite, quartiles[1], quartiles[3])
-    placeholder = _placeholder(finite) if column.kind is Kind.NUMBER and counts[1] > 3 else None
+    placeholder = find_placeholder(finite) if column.kind is Kind.NUMBER else None
     spread = Spread(*quartiles + list(_mean_and_deviation(finite, quartiles[2])))
     return ColumnProfile(*about, *counts, len(ordered) - len(finite), spread, outliers, placeholder=placeholder)
 
@@ -78,12 +78,12 @@ def _outliers(ordered: np.ndarray, q1: float, q3: float) -> Outliers | None:
     return Outliers(q1 - reach, q3 + reach, below, above, far_below + far_above)
 
 
-def _placeholder(ordered: np.ndarray) -> Level | None:
+def find_placeholder(ordered: np.ndarray) -> Level | None:
     """A repeated end of the range, spelled like 999 or -1, and further from the other values than they spread."""
     lowest, highest = ordered[: ordered.searchsorted(ordered[0], "right")], ordered[ordered.searchsorted(ordered[-1]) :]
     for end, rest in ((lowest, ordered[len(lowest) :]), (highest, ordered[: -len(highest)])):
         value = float(end[0])
-        if len(end) > 1 and len(rest) and _PLACEHOLDER.fullmatch(spell(value)):
+        if len(end) > 1 and _PLACEHOLDER.fullmatch(spell(value)) and np.count_nonzero(rest[1:] != rest[:-1]) > 1:
             low, high = float(rest[0]), float(rest[-1])
             if max(low - value, value - high) > high - low or (value < 0 and low > 1 and len(rest) > 20):
                 return Level(spell(value), len(end))

@@ -14,6 +14,7 @@ from briskit.workflows.profiling._repeats import MOST_COLUMNS
 from briskit.workflows.profiling.results import ColumnProfile, PcaSuitability
 
 ENOUGH_ROWS = 150
+VARIANCE_KEPT = 0.9
 
 _MOST_GAPS = 0.25
 _FAIR_KMO, _GOOD_KMO = 0.6, 0.8
@@ -58,7 +59,7 @@ def judge_pca(readings: Sequence[Reading], profiles: Sequence[ColumnProfile], n_
         None if math.isnan(each) else each for each in (adequacy.overall, *adequacy.per_column.tolist())
     )
     shares = np.linalg.eigvalsh(correlations)[::-1] / len(kept)
-    suits, verdict = _verdict(n_complete, overall or 0.0, bartlett.pvalue)
+    suits, verdict = _verdict(n_complete, overall or 0.0, bartlett.pvalue, float(shares[: len(kept) // 2].sum()))
     return PcaSuitability(
         suits,
         verdict,
@@ -72,9 +73,15 @@ def judge_pca(readings: Sequence[Reading], profiles: Sequence[ColumnProfile], n_
     )
 
 
-def _verdict(n_rows: int, kmo: float, pvalue: float) -> tuple[bool, str]:
+def _verdict(n_rows: int, kmo: float, pvalue: float, kept_by_half: float) -> tuple[bool, str]:
+    """`kept_by_half` is the share of the variance in the leading half of the components."""
     if pvalue >= _SIGNIFICANT:
         return False, "No: the columns are no more correlated than chance would make them."
+    if kmo < _FAIR_KMO and kept_by_half >= VARIANCE_KEPT:
+        return (
+            False,
+            f"Only to compress: few components keep the variance, but common factors take a KMO of {_FAIR_KMO}.",
+        )
     if kmo < _FAIR_KMO:
         return False, f"No: the columns share too little (KMO should be {_FAIR_KMO} or more)."
     if n_rows < ENOUGH_ROWS:

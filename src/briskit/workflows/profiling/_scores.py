@@ -1,9 +1,9 @@
 """How well one column predicts a target alone, judged on rows that played no part in the prediction."""
 
 import numpy as np
-import polars as pl
 
 from briskit._table import Kind
+from briskit._table.cells import unique_with_codes
 from briskit._table.readings import Reading
 
 _FOLDS = 5
@@ -13,8 +13,9 @@ _MOST_CLASSES = 30  # the commonest; the others count as one
 
 def mid_ranks(values: np.ndarray) -> np.ndarray:
     """Each value's place among those that are no gap, between 0 and 1; equal values share their middle place."""
-    ranks = pl.Series(values, nan_to_null=True).rank()
-    return (ranks.to_numpy() - 0.5) / max(1, ranks.count())
+    distinct, codes = unique_with_codes(values)
+    counts = np.where(distinct == distinct, np.bincount(codes), np.nan)
+    return np.asarray((counts.cumsum() - counts / 2) / max(1, np.nansum(counts)))[codes]
 
 
 class Scorer:
