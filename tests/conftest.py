@@ -11,3 +11,10 @@ def data_dir():
         pytest.skip("BRISKIT_DATA does not name a folder of real tables")
     assert Path(folder).is_dir(), f"BRISKIT_DATA names {folder}, which is not a folder"
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def few_trials(monkeypatch):
+    """Shortens AutoClusterer's test for clusters, where its verdict is beside the point."""
+    monkeypatch.setattr("briskit.workflows.clustering._structure._DRAWS", (2,))
+    monkeypatch.setattr("briskit.workflows.clustering._structure.USUAL_KS", range(2, 5))

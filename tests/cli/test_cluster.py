@@ -26,6 +26,7 @@ def test_the_species_are_found_without_their_column_and_told_in_plain_words(run)
 
 
 @pytest.mark.parametrize("method", ["kmeans", "hierarchical", "dbscan"])
+@pytest.mark.usefixtures("few_trials")
 def test_the_rows_come_back_whole_and_the_model_gives_them_the_same_clusters(run, method):
     result = run(f"cluster penguins.csv --method {method} --out rows.csv --model groups.brisk --json").json()
     written = rows("rows.csv")
@@ -35,6 +36,7 @@ def test_the_rows_come_back_whole_and_the_model_gives_them_the_same_clusters(run
     assert run("show groups.brisk --json").json()["clusters"] == result["clusters"]
 
 
+@pytest.mark.usefixtures("few_trials")
 def test_cells_keep_their_spelling_and_a_formula_is_reported(run):
     lines = [f'007{row},"$1,{row:03}.50",+1.10,NA,{"=1+1" if row == 3 else "a"}' for row in range(30)]
     Path("odd.csv").write_text("\n".join(["^id.*$,price,*,gap,note", *lines[:9], ",,,,", *lines[9:]]) + "\n")
@@ -46,6 +48,7 @@ def test_cells_keep_their_spelling_and_a_formula_is_reported(run):
     assert "1 cell as a formula" in done.out
 
 
+@pytest.mark.usefixtures("few_trials")
 def test_parquet_keeps_its_types(run):
     table = briskit.read_table("penguins.csv").with_columns(tags=pl.concat_list("year", "year"))
     table.write_parquet("birds.parquet")
@@ -53,6 +56,7 @@ def test_parquet_keeps_its_types(run):
     assert pl.read_parquet("birds-clusters.parquet").drop("cluster").equals(table)
 
 
+@pytest.mark.usefixtures("few_trials")
 def test_an_earlier_result_is_kept_and_plays_no_part(run):
     run("cluster penguins.csv --k 7 --out once.csv")
     run("cluster penguins.csv --k 3 --out fresh.csv")
@@ -61,6 +65,7 @@ def test_an_earlier_result_is_kept_and_plays_no_part(run):
     assert [row[-1] for row in rows("twice.csv")][1:] == [row[-1] for row in rows("fresh.csv")][1:]
 
 
+@pytest.mark.usefixtures("few_trials")
 def test_a_file_that_was_not_named_is_never_replaced(run):
     Path("penguins-clusters.csv").write_text("mine")
     assert run("cluster penguins.csv --json").json()["out"] == "penguins-clusters-2.csv"
@@ -85,6 +90,7 @@ def test_a_faulty_option_writes_nothing(run, options, cause):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.usefixtures("few_trials")
 def test_clusters_have_no_scores_probabilities_or_reasons(run):
     run("cluster penguins.csv --model groups.brisk")
     for line, cause in [

@@ -38,6 +38,8 @@ from tests.contracts.subjects import (
 )
 from tests.io.model_file.stand_ins import join_file, mutated, split_file
 
+pytestmark = pytest.mark.usefixtures("few_trials")
+
 PREDICTING = [cls for cls in CLUSTERERS if hasattr(cls, "predict")]
 WEIGHTED = [cls for cls in CLUSTERERS if has_fit_parameter(cls, "sample_weight")]
 TAKE_SPARSE = [cls for cls in CLUSTERERS if get_tags(blank(cls)).input_tags.sparse]

@@ -110,7 +110,8 @@ def test_a_value_that_stands_for_a_gap_makes_no_cluster(tmp_path):
     assert model.result_.clusters == AutoClusterer(3).fit(gapped).result_.clusters
     assert "-999 in 'x0'" in model.result_.notes[-1]
     np.testing.assert_array_equal(briskit.load(tmp_path / "model.brisk").predict(coded), model.labels_)
-    assert -999 in [each.typical["x0"] for each in AutoClusterer(3, kinds={"x0": "number"}).fit(coded).profiles_]
+    stated = AutoClusterer(2, kinds={"x0": "number"}).fit(coded[:, :1])
+    assert stated.profiles_[1].typical["x0"] == -999
 
 
 def test_categories_alone_can_show_clusters():
@@ -172,6 +173,7 @@ def test_columns_that_cannot_show_clusters_are_left_out_with_a_reason():
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("most_rows", [150, 10_000])
+@pytest.mark.usefixtures("few_trials")
 def test_a_saved_model_gives_the_training_rows_their_clusters(method, most_rows, monkeypatch, tmp_path):
     monkeypatch.setattr(_methods, "MOST_ROWS", most_rows)
     X, groups = blobs(draw := np.random.default_rng(1))

@@ -48,7 +48,8 @@ class AutoClusterer(ClusterMixin, TableEstimator):
     method : {"kmeans", "hierarchical", "dbscan"}, default="kmeans"
         "hierarchical" is Ward's linkage. It and "dbscan" run on at most 10,000 rows, which the model keeps.
     kinds : dict, optional
-        From a column's name to "number", "category", "date", "text" or "identifier". Overrules the guess.
+        From a column's name to "number", "category", "date", "text" or "identifier". Overrules the guess. In a column
+        that is stated to be a number, a placeholder such as -999 is not taken for a gap.
     date_format : str, optional
         In strftime's codes, for dates that do not show whether the day or the month comes first.
     random_state : int, RandomState or None, default=0
