@@ -68,7 +68,8 @@ def judge_structure(axes: Sequence[Axis], places: Sequence[np.ndarray], n_distin
         return trials
 
     def try_halves() -> Trial:
-        found, usual = table.log_error_between_halves(), []
+        found = table.log_error_between_halves()
+        usual: list[np.ndarray] = []
         for n_draws in _DRAWS:
             usual += [drawn(at).log_error_between_halves() for at in range(len(usual), n_draws)]
             (trial,) = _trials([2], found, usual, _ERROR_OF_HALVES / n_rows**0.5)
