@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
 from sklearn import metrics
-from sklearn.datasets import load_iris, make_circles
+from sklearn.datasets import load_iris, load_wine, make_circles
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
@@ -91,12 +91,27 @@ def test_a_canopy_narrower_than_its_core_is_refused():
 
 
 @pytest.mark.parametrize(("n_columns", "n_groups", "spread"), [(2, 3, 15), (8, 20, 6), (40, 5, 1.5), (10, 1, 1)])
-@pytest.mark.parametrize("initial", [1, 8, 30])
+@pytest.mark.parametrize("initial", [None, 1, 30])
 def test_isodata_finds_the_number_of_groups_from_any_start(n_columns, n_groups, spread, initial):
     X, groups = blobs(2000, n_columns, n_groups, spread)
     model = ISODATA(initial, random_state=0).fit(X)
     assert model.n_clusters_ == n_groups
     assert adjusted_rand_score(groups, model.labels_) > 0.99
+
+
+@pytest.mark.parametrize("shape", [(40, 2), (150, 1), (150, 6), (12_000, 2)], ids=str)
+def test_isodata_leaves_one_bell_whole(shape):
+    assert ISODATA(random_state=0).fit(np.random.default_rng(0).normal(size=shape)).n_clusters_ == 1
+
+
+def test_isodata_finds_many_close_groups_and_the_three_wines():
+    draw = np.random.default_rng(0)
+    assert (
+        ISODATA(random_state=0).fit(8 * draw.integers(6, size=(4000, 2)) + draw.normal(size=(4000, 2))).n_clusters_
+        == 36
+    )
+    X, wines = load_wine(return_X_y=True)
+    assert adjusted_rand_score(wines, ISODATA(random_state=0).fit_predict(X / X.std(axis=0))) > 0.85
 
 
 @pytest.mark.parametrize("seed", range(5))

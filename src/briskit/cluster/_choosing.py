@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from briskit._errors import InputError
@@ -99,7 +100,8 @@ def choose_k(
     figures, best, highest = np.full((3, len(counts)), np.nan), None, -np.inf
     for place, k in enumerate(counts):
         model = KMeans(k, n_init=n_init if k > 1 else 1, random_state=random.randint(2**31))
-        with warnings.catch_warnings(action="ignore"):  # too few different rows for this k, which its figures show
+        # The figures show where there are too few different rows for a k.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model.fit(sample)
             if n_sampled < len(rows):
                 model.set_params(init=model.cluster_centers_, n_init=1).fit(rows.matrix)
