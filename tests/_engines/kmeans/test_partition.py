@@ -4,8 +4,9 @@ from functools import reduce
 
 import numpy as np
 import pytest
+from sklearn.cluster import kmeans_plusplus
 
-from briskit._engines.kmeans import answers, grid, passes
+from briskit._engines.kmeans import answers, grid, passes, rows, seeding
 from briskit._engines.kmeans.partition import Partition, Tally, tally_of
 from briskit._engines.kmeans.rows import Rows
 from tests.cluster.textbook import blobs, squares, with_gaps
@@ -25,7 +26,7 @@ HARD = {
 
 
 @pytest.mark.parametrize("kind", HARD)
-@pytest.mark.parametrize(("n_columns", "n_clusters"), [(4, 9), (13, 12), (13, 17)])
+@pytest.mark.parametrize(("n_columns", "n_clusters"), [(4, 9), (13, 12), (13, 17), (21, 2)])
 def test_every_round_gives_the_nearest_centres_and_their_means(kind, n_columns, n_clusters, monkeypatch):
     monkeypatch.setattr(grid, "IS_FAST", True)
     X = HARD[kind](blobs(1500, n_columns, 5, 1.5)[0], np.random.default_rng(0))
@@ -50,6 +51,35 @@ def test_rows_a_hair_from_a_border_get_the_side_that_float64_gives(dtype, on_gri
         (one + other) / 2 + (one - other) * draw.normal(size=(4000, 1)) * np.geomspace(1e-3, 1e-10, 4000)[:, None]
     ).astype(dtype)
     np.testing.assert_array_equal(answers.nearest(Rows(X), centres), squares(X, centres).argmin(axis=1))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("n_columns", "shift"), [(16, 0), (37, 0), (37, 1e5), (150, 3)])
+def test_a_plane_gives_the_side_of_float64_and_no_more_slack_than_there_is(dtype, n_columns, shift):
+    draw = np.random.default_rng(0)
+    one, other = centres = draw.normal(size=(2, n_columns))
+    across, X = (other - one) / np.linalg.norm(other - one), draw.normal(size=(3000, n_columns))
+    X *= 10 ** draw.uniform(-2, 2, (3000, 1))
+    X -= np.outer(X @ across * (1 - np.geomspace(1, 1e-9, 3000)), across)
+    X, centres = (X + (one + other) / 2 + shift).astype(dtype), centres + shift
+    apart = np.sqrt(squares(X, centres))
+    with Partition(Rows(X), centres) as partition:
+        assert partition.hands[0].screen
+        partition.assign()
+    gaps, slack = np.abs(apart[:, 0] - apart[:, 1]), partition.job.slack[:3000]
+    is_clear = gaps > 1e-13 * apart[:, 0]
+    np.testing.assert_array_equal(partition.labels[is_clear], apart.argmin(axis=1)[is_clear])
+    assert (slack <= gaps).all()
+    assert np.median(slack[:300] / gaps[:300]) > 0.9
+
+
+@pytest.mark.parametrize("n_columns", [3, 9, 20])
+@pytest.mark.parametrize("weights", [None, np.random.default_rng(0).random(20_011)], ids=["plain", "weighted"])
+def test_the_savings_for_large_tables_change_no_seed(n_columns, weights, monkeypatch):
+    monkeypatch.setattr(rows, "_BYTES_OF_CACHE", 0)
+    X = blobs(20_011, n_columns, 12, 6)[0]
+    _, expected = kmeans_plusplus(X, 25, sample_weight=weights, random_state=0)
+    np.testing.assert_array_equal(seeding.spread_out(Rows(X, weights), 25, np.random.RandomState(0)), expected)
 
 
 def test_any_shape_is_measured_right():

@@ -112,7 +112,8 @@ def revisit(hand: Hand, task: int) -> int:
         count, n_listed, n_moved = enter(hand, block), 0, 0
         labels, slack = tail(job.labels, hand.first_row), tail(job.slack, hand.first_row)
         for at in range(0, count, WIDTH):
-            rest = (as_doubles(load(slack, at)) - take(drifts, labels, at, 1)) * _SHRINK
+            used = float_lanes(drifts[0]) if size(drifts) == 2 else take(drifts, labels, at, 1)  # two lose alike
+            rest = (as_doubles(load(slack, at)) - used) * _SHRINK
             store(slack, at, as_singles(rest))
             due = ~bits(rest > _LEAST_SLACK) & lanes_below(min(count - at, WIDTH))
             store(listed, n_listed, partitioned(lane_numbers() + at, due))

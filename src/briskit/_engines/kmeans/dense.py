@@ -10,7 +10,7 @@ from briskit._runtime.lane_memory import load, load_panel, store
 from briskit._runtime.lanes import PANEL, WIDTH, absolute, float_lanes, fused, panel_of, total, where
 from briskit._runtime.structs import Float32s, Floats, Int32s, prefetch, size, start_of, tail
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 _BYTES_AHEAD = 4096
 _COLUMNS_IN_CACHE = 64  # of a tile
 
@@ -54,10 +54,14 @@ FORMS_WITH_GAPS = [Form(cell_bytes, 0, True) for cell_bytes in (8, 4)]
 @inlined
 def _fetch(listed: Int32s, first: int, address: int, row_bytes: int, n_bytes: int) -> None:
     """Ask memory for so many bytes of eight listed rows."""
+    if n_bytes == row_bytes and listed[first + WIDTH - 1] - listed[first] < WIDTH:
+        for at in range(0, WIDTH * row_bytes, CACHE_LINE):
+            prefetch(address + listed[first] * row_bytes + at)
+        return
     starts = starts_of(listed, first, row_bytes)
-    for line in range((n_bytes + _CACHE_LINE - 1) // _CACHE_LINE):
+    for line in range((n_bytes + CACHE_LINE - 1) // CACHE_LINE):
         for member in range(WIDTH):
-            prefetch(address + starts[member] + line * _CACHE_LINE)
+            prefetch(address + starts[member] + line * CACHE_LINE)
     if listed[first + WIDTH - 1] - listed[first] >= WIDTH:  # a row's last line is not the next one's first
         for member in range(WIDTH):
             prefetch(address + starts[member] + n_bytes - 1)
@@ -68,7 +72,7 @@ def fill_tile(hand: Hand, first: int, table: Any, n_columns: int, tile: Any, ori
     """With the panel at this place in the list, less any origin, while a later panel is on its way from memory."""
     cells, listed = tail(table, hand.first_row * n_columns), hand.listed
     cell_bytes = start_of(tail(table, 1)) - start_of(table)
-    ahead = min(first + (4 * PANEL if n_columns * cell_bytes < _CACHE_LINE else PANEL), hand.end)
+    ahead = min(first + (4 * PANEL if n_columns * cell_bytes < CACHE_LINE else PANEL), hand.end)
     for start in range(0, n_columns, _COLUMNS_IN_CACHE):
         end = min(start + _COLUMNS_IN_CACHE, n_columns)
         whole, rest = end & -WIDTH, end & WIDTH - 1

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from briskit._engines.distance.panels import middle_of, sample_of
-from briskit._engines.kmeans import dense, grid, screen, sparse
+from briskit._engines.kmeans import dense, grid, plane, screen, sparse
 from briskit._engines.kmeans.rows import NotFinite, Rows
 from briskit._engines.kmeans.state import LIST_PADDING, Hand, Job
 from briskit._runtime import count_threads
@@ -21,7 +21,6 @@ _WORK_OF_ENTRY = 8  # in a sparse row
 _LEAST_BLOCK, _MOST_BLOCK = 512, 4096
 _LEAST_PARTS, _MOST_PARTS = 8, 32
 _CELLS_FOR_THREADS = 1 << 13
-_BYTES_OF_CACHE = 1 << 23
 _NO_CREW = new_crew(1)
 
 
@@ -45,7 +44,6 @@ class Passes:
         self.n_parts = min(self._n_blocks, max(min(n_rows // (4 * n_centres), _MOST_PARTS), _LEAST_PARTS))
         self._blocks_of_call = max(_WORK_OF_CALL // (work_of_row * block * self.n_parts), 1) * self.n_parts
         self.job = Job(n_rows=n_rows, n_columns=n_columns, n_centres=n_centres, block=block, n_parts=self.n_parts)
-        self._outgrows_cache = rows.is_dense and rows.matrix.nbytes > _BYTES_OF_CACHE
         self.point_at(rows)
         self.form: Any = dense.Form.of(rows.matrix, rows.has_gaps) if rows.is_dense else None
         self._lay_out: Any = None
@@ -95,7 +93,7 @@ class Passes:
         for first in range(0, self._n_blocks, self._blocks_of_call):
             end = min(first + self._blocks_of_call, self._n_blocks)
             entry(_run)(self.hands[0], _address(task), self.n_parts, True, first, end)
-        if self._outgrows_cache:
+        if self.rows.outgrows_cache:
             job.is_backwards = not job.is_backwards
         if job.is_faulty:
             raise NotFinite
@@ -123,10 +121,13 @@ class Passes:
                 job.by_column = on_cache_line(rounded_up(n_centres, WIDTH) * (n_columns + WIDTH), np.float64)
             return {"measure": sparse.measure}
         routines = {"measure": dense.MEASURES[self.form]}
-        is_worth_it = (
-            n_centres > 3 and len(rows) > 4 * PANEL and rows.matrix.size * n_centres * n_passes > _WORK_OF_HAND
-        )
-        if seek_nearest and is_worth_it and not rows.has_gaps and n_columns <= screen.MOST_COLUMNS:
+        is_worth_it = len(rows) > 4 * PANEL and rows.matrix.size * n_centres * n_passes > _WORK_OF_HAND
+        if not (seek_nearest and is_worth_it) or rows.has_gaps or n_columns > screen.MOST_COLUMNS:
+            return routines
+        if n_centres == 2 and n_columns >= plane.LEAST_COLUMNS:
+            self._lay_out, routines["screen"] = plane.lay_out, plane.SCREENS[self.form]
+            job.origin, job.screened = np.empty(n_columns), on_cache_line(plane.room_for(n_columns), np.float32)
+        elif n_centres > 3:
             self._lay_out, routines["screen"] = screen.lay_out, screen.SCREENS[self.form]
             largest = np.finfo(rows.matrix.dtype).max  # the rows' own type must hold the origin
             job.origin = (

@@ -9,6 +9,12 @@ from briskit._engines.columns.moments import Moments, column_moments, sparse_mom
 from briskit._engines.columns.numbers import Numbers, in_parallel, row_ranges
 from briskit._engines.distance.panels import copy_of
 from briskit._errors import InputError
+from briskit._runtime.jit import kernel
+from briskit._runtime.lane_memory import load, store
+from briskit._runtime.lanes import PANEL, WIDTH
+from briskit._runtime.structs import Int32s, Int64s, entry, on_cache_line, prefetch, size, start_of, tail
+
+_BYTES_OF_CACHE = 1 << 23
 
 
 class NotFinite(InputError):
@@ -28,6 +34,7 @@ class Rows:
         self.is_dense = isinstance(matrix, np.ndarray)
         self.matrix: Any = copy_of(matrix, matrix.dtype) if self.is_dense and not matrix.flags.c_contiguous else matrix
         self.weights, self.has_gaps, self.shape = weights, has_gaps, matrix.shape
+        self.outgrows_cache = self.is_dense and matrix.nbytes > _BYTES_OF_CACHE
 
     @classmethod
     def surveyed(cls, matrix: Any, weights: np.ndarray | None = None) -> "Rows":
@@ -75,10 +82,11 @@ class Rows:
         weights = self.weights.take(positions) if weighted and self.weights is not None else None
         if not self.is_dense:
             return Rows(self.matrix[positions], weights)
-        taken = np.empty((len(positions), self.shape[1]), self.matrix.dtype)
+        taken = on_cache_line(len(positions) * self.shape[1], self.matrix.dtype).reshape(-1, self.shape[1])
+        words, positions = self.matrix.view(np.int32), np.ascontiguousarray(positions, np.int64)
 
         def work(part: slice) -> None:
-            self.matrix.take(positions[part], 0, taken[part], "clip")  # the default mode goes through a buffer
+            entry(_copy_rows)(words, words.shape[1], positions[part], taken[part].view(np.int32))
 
         in_parallel(work, row_ranges(len(positions), self.shape[1]), taken.size // 4)
         some = Rows(taken, weights, self.has_gaps)
@@ -98,3 +106,18 @@ class Rows:
         if self.has_gaps:
             np.copyto(centres, self._fillers if fillers is None else fillers, where=np.isnan(centres))
         return centres
+
+
+@kernel
+def _copy_rows(words: Int32s, length: int, positions: Int64s, out: Int32s) -> None:
+    """Unlike NumPy's `take`, this asks memory for later rows in good time."""
+    whole, rows_ahead = length & -WIDTH, PANEL if length < 4 * PANEL else 2
+    for at in range(size(positions)):
+        row, copy = tail(words, positions[at] * length), tail(out, at * length)
+        ahead = start_of(words) + 4 * length * positions[min(at + rows_ahead, size(positions) - 1)]
+        for word in range(0, whole, WIDTH):
+            prefetch(ahead + 4 * word)
+            store(copy, word, load(row, word))
+        prefetch(ahead + 4 * length - 1)
+        for word in range(whole, length):
+            copy[word] = row[word]

@@ -66,9 +66,15 @@ def rank(scores: Any, centre: int, best: Any, second: Any, nearest: Any) -> Any:
 
 
 @inlined
+def error_over(n_columns: int) -> float:
+    """More than float32 can be wrong by in a product, as a share of the two lengths."""
+    return (n_columns + 8) * _ERROR_OF_COLUMN
+
+
+@inlined
 def conclude(hand: Hand, first: int, lengths: Any, best: Any, second: Any, nearest: Any) -> int:
     """Given the rows' squared lengths, and their two least scores without those. Returns a mask of the sure lanes."""
-    error = (hand.job.n_columns + 8) * _ERROR_OF_COLUMN
+    error = error_over(hand.job.n_columns)
     doubt = fused(lengths, error, TINY)
     upper, lower = (best + lengths + doubt) * (1 + 2 * error), (second + lengths - doubt) * (1 - 2 * error)
     margins = root(lower) - root(upper)  # NaN, if either is negative

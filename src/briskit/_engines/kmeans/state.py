@@ -59,10 +59,15 @@ class Job(Struct):
     is_worn: bool
     has_empty: bool
 
-    # Seeding: each row's squared distance to its nearest seed, and their sums by candidate and stretch of rows.
-    closest: Floats
-    stretch: int
-    potentials: Floats
+    # Seeding. The first centres are seeds that `closest` has yet to take in, and the others are candidates.
+    n_seeds: int
+    closest: Floats  # each row's squared distance from its nearest seed, whose number may be in `labels`
+    has_closest: bool
+    newest: int  # seed
+    shelters: Floats  # by seed: no centre can take a row of it whose `closest` is within this
+    stretch: int  # its rows
+    n_trials: int
+    potentials: Floats  # (stretch, trial)
 
     children: Int32s  # of each centre in a tree of splits: the next split, or the complement of a label
     out: Floats

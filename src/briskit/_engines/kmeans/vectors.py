@@ -38,6 +38,17 @@ def root(typing: Any, lanes: Any) -> Any:
     return lanes(lanes), lambda context, builder, sig, args: emit_intrinsic(builder, "sqrt", args[0].type, args[0])
 
 
+@primitive
+def paired_sums(typing: Any, one: Any, other: Any) -> Any:
+    """The sums of neighbouring lanes: first those of `one`, then those of `other`."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        places = (vector_of(_INT32, one.width)(list(range(side, 2 * one.width, 2))) for side in (0, 1))
+        return builder.fadd(*(builder.shuffle_vector(*args, lanes) for lanes in places))
+
+    return one(one, one), emit
+
+
 def _load_first(
     context: Any, builder: Any, kind: Any, span: Any, starts: list[Any], count: Any, width: int
 ) -> list[Any]:
