@@ -114,6 +114,17 @@ def test_isodata_finds_many_close_groups_and_the_three_wines():
     assert adjusted_rand_score(wines, ISODATA(random_state=0).fit_predict(X / X.std(axis=0))) > 0.85
 
 
+@pytest.mark.parametrize("far", [150, 1e6])
+@pytest.mark.parametrize("max_std", [None, 1.5])
+def test_a_few_outliers_do_not_lead_isodata_astray(far, max_std):
+    X, groups = blobs(900, 5, 4, 8)
+    X = np.vstack([X, np.full((2, 5), far) * [[1], [-2]]])
+    model = ISODATA(max_std=max_std, random_state=0).fit(X)
+    assert adjusted_rand_score(groups, model.labels_[:-2]) > 0.99
+    np.testing.assert_array_equal(model.labels_, model.predict(X))
+    assert model.inertia_ == pytest.approx(squares(X, model.cluster_centers_).min(axis=1).sum())
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_isodata_ends_within_its_limits(seed):
     X = np.random.default_rng(seed).lognormal(size=(500, 2))

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from briskit._engines.kmeans.isodata import Limits, distinct_groups, isodata, limits_around
+from briskit._engines.kmeans.isodata import Limits, isodata, pilot
 from briskit._engines.kmeans.rows import Rows
 from briskit._engines.kmeans.seeding import spread_out
 from briskit._parameters import NONE, RANDOM_STATE, number, whole
@@ -34,7 +34,7 @@ class ISODATA(DenseClusterer):
     min_distance : float, optional
         Clusters are merged if their centres are closer than this. The default is the pilot's, or else 1.5 `max_std`.
     min_size : int, default=5
-        A cluster of fewer rows is dropped, and they join others.
+        A cluster of fewer rows is dropped, and they join others; but those far from all others no longer move a centre.
     max_clusters : int, default=50
     max_iter : int, default=100
         The most runs of k-means, between which clusters are dropped, merged or split.
@@ -108,8 +108,7 @@ class ISODATA(DenseClusterer):
         sample = rows.take(random.randint(0, len(rows), _ROWS_OF_PILOT)) if len(rows) > _ROWS_OF_PILOT else rows
         least_rows = max(int(self.min_size) * len(sample) // len(rows), min(self.min_size, _ROWS_OF_PIECE))
         seeds = self._seeds(sample, max(len(sample) // max(least_rows, 3), 1), random)
-        groups = distinct_groups(sample, seeds, least_rows)
-        return groups.centres, *limits_around(groups, sample)
+        return pilot(sample, seeds, least_rows)
 
     def _revive(self) -> None:
         super()._revive()

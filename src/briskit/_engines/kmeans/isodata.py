@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from briskit._engines.columns.numbers import row_ranges
-from briskit._engines.kmeans.answers import distances
+from briskit._engines.kmeans.answers import distances, nearest_and_inertia
 from briskit._engines.kmeans.lloyd import Clustering, lloyd
-from briskit._engines.kmeans.partition import Tally, tally_of
+from briskit._engines.kmeans.partition import Partition, Tally, tally_of
 from briskit._engines.kmeans.rows import Rows
 
 _MOST_ROUNDS, _TOLERANCE = 300, 1e-4
+_RADII_OF_STRAY = 3  # of the widest cluster
 _LEAST_SEPARATION = 3.6  # the halves of a bell curve have 2.7, and those of an even spread 3.5
 
 
@@ -22,45 +23,46 @@ class Limits(NamedTuple):
     most_clusters: int
 
 
-def settle(rows: Rows, centres: np.ndarray) -> Clustering:
+def _settle(rows: Rows, centres: np.ndarray) -> Clustering:
     return lloyd(rows, centres, _MOST_ROUNDS, _TOLERANCE * rows.variance)
 
 
 def isodata(rows: Rows, centres: np.ndarray, limits: Limits, most_changes: int) -> tuple[Clustering, int, bool]:
     """Also returns how often k-means ran, and whether it ended with nothing left to change."""
-    split_before = set()
-    for n_runs in range(1, most_changes + 1):
-        found = settle(rows, centres)
-        sizes = np.bincount(found.labels, minlength=len(centres))
-        centres = _without_small(found.centres, sizes, limits.least_rows)
-        if len(centres) == len(sizes):
-            centres = _with_close_merged(found, rows, _apart(found.centres), limits.least_distance)
-        if len(centres) == len(sizes) and (state := (len(sizes), found.inertia)) not in split_before:
-            split_before.add(state)  # if these splits are undone, they are not tried again
-            centres = _with_wide_split(found, rows, limits)
-        if len(centres) == len(sizes):
-            return found, n_runs, True
-    return found, most_changes, False
+    split_before, counted, n_runs, is_settled = set(), rows, 0, False
+    while n_runs < most_changes and not is_settled:
+        found, n_runs = _settle(counted, centres), n_runs + 1
+        count = len(centres)
+        centres, counted = _without_small(found, counted, limits.least_rows)
+        if len(centres) == count:
+            centres = _with_close_merged(found, counted, _apart(centres), limits.least_distance)
+        if len(centres) == count and (count, found.inertia) not in split_before:
+            split_before.add((count, found.inertia))  # if these splits are undone, they are not tried again
+            centres = _with_wide_split(found, counted, limits)
+        is_settled = len(centres) == count
+    if len(found.labels) < len(rows):
+        with Partition(rows, found.centres, 2) as partition:
+            partition.assign()
+            found = found._replace(labels=partition.labels, inertias=partition.inertias())
+    return found, n_runs, is_settled
 
 
-def distinct_groups(rows: Rows, centres: np.ndarray, least_rows: int) -> Clustering:
-    """From too many centres, merge those whose rows run into each other, a few at a time. It needs no unit."""
+def pilot(rows: Rows, centres: np.ndarray, least_rows: int) -> tuple[np.ndarray, float, float]:
+    """From too many centres, merge those whose rows run into each other, a few at a time. That needs no unit.
+
+    Returns the centres that are left, and a least distance and a most deviation that they keep to with room to spare.
+    """
     while True:
-        found = settle(rows, centres)
-        sizes = np.bincount(found.labels, minlength=len(centres))
-        centres = _without_small(found.centres, sizes, least_rows)
-        if len(centres) == len(sizes):
-            centres = _with_close_merged(found, rows, _separations(found, rows), _LEAST_SEPARATION, 1 + len(sizes) // 5)
-        if len(centres) == len(sizes):
-            return found
-
-
-def limits_around(found: Clustering, rows: Rows) -> tuple[float, float]:
-    """A least distance and a most deviation that these clusters keep to, with some room."""
-    most_deviation = 1.25 * float(deviations(found, rows).max())
-    if len(found.centres) == 1:
-        return 4 * most_deviation, most_deviation
-    return 0.75 * float(_apart(found.centres)[np.triu_indices(len(found.centres), 1)].min()), most_deviation
+        found, count = _settle(rows, centres), len(centres)
+        centres, rows = _without_small(found, rows, least_rows)
+        if len(centres) == count:
+            centres = _with_close_merged(found, rows, _separations(found, rows), _LEAST_SEPARATION, 1 + count // 5)
+        if len(centres) == count:
+            break
+    most_deviation = 1.25 * float(_deviations(found, rows).max())
+    if count == 1:
+        return centres, 4 * most_deviation, most_deviation
+    return centres, 0.75 * float(_apart(centres)[np.triu_indices(count, 1)].min()), most_deviation
 
 
 def _apart(centres: np.ndarray) -> np.ndarray:
@@ -87,7 +89,7 @@ def _separations(found: Clustering, rows: Rows) -> np.ndarray:
         return 2 * np.sqrt((apart**2 - chance - chance[:, None]).clip(0)) / (spreads + spreads.T)
 
 
-def deviations(found: Clustering, rows: Rows) -> np.ndarray:
+def _deviations(found: Clustering, rows: Rows) -> np.ndarray:
     """By cluster and column."""
 
     def tally_squares(part: slice) -> Tally:
@@ -98,10 +100,22 @@ def deviations(found: Clustering, rows: Rows) -> np.ndarray:
     return np.sqrt(reduce(Tally.merged, map(tally_squares, row_ranges(*rows.shape))).means(0.0))
 
 
-def _without_small(centres: np.ndarray, sizes: np.ndarray, least_rows: int) -> np.ndarray:
-    """Only the smaller half of them go, since the others may take in their rows."""
-    n_small = np.count_nonzero(sizes < least_rows)
-    return np.delete(centres, sizes.argsort(kind="stable")[: min((n_small + 1) // 2, len(sizes) - 1)], axis=0)
+def _without_small(found: Clustering, rows: Rows, least_rows: int) -> tuple[np.ndarray, Rows]:
+    """Only the smaller half of them go, since the others may take in their rows.
+
+    Strays far from all other centres are set aside, or they would drag off one centre after another.
+    """
+    sizes = np.bincount(found.labels, minlength=len(found.centres))
+    is_small = sizes < least_rows
+    dropped = sizes.argsort(kind="stable")[: min((is_small.sum() + 1) // 2, len(sizes) - 1)]
+    centres = np.delete(found.centres, dropped, axis=0)
+    if len(dropped) and not is_small.all():
+        squares = np.empty(len(rows))
+        nearest_and_inertia(rows, centres, squares)
+        is_stray = squares > _RADII_OF_STRAY**2 * squares[~is_small[found.labels]].max()
+        is_stray &= np.isin(found.labels, dropped)
+        rows = rows.take(np.flatnonzero(~is_stray)) if is_stray.any() else rows
+    return centres, rows
 
 
 def _with_close_merged(
@@ -121,14 +135,14 @@ def _with_close_merged(
 
 def _with_wide_split(found: Clustering, rows: Rows, limits: Limits) -> np.ndarray:
     """The widest first, across its widest column; but only into halves that would not be merged again."""
-    centres, spreads = list(found.centres), deviations(found, rows)
+    centres, spreads = list(found.centres), _deviations(found, rows)
     for cluster in np.argsort(-spreads.max(axis=1), kind="stable"):
         column = spreads[cluster].argmax()
         if spreads[cluster, column] <= limits.most_deviation or len(centres) >= limits.most_clusters:
             break
         starts = np.array([centres[cluster]] * 2)
         starts[:, column] += np.array([-1, 1]) * spreads[cluster, column]
-        halves = settle(rows.take(np.flatnonzero(found.labels == cluster)), starts)
+        halves = _settle(rows.take(np.flatnonzero(found.labels == cluster)), starts)
         if halves.n_filled == 2 and np.linalg.norm(halves.centres[0] - halves.centres[1]) >= limits.least_distance:
             centres[cluster] = halves.centres[0]
             centres.append(halves.centres[1])
