@@ -162,6 +162,15 @@ def test_batches_give_the_centres_of_scikit_learn_and_go_on_after_a_model_file(t
     assert (ours.n_steps_, hasattr(ours, "labels_")) == (4, False)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_batch_is_labelled_by_the_centres_that_it_leaves(form):
+    model = MiniBatchKMeans(9, reassignment_ratio=0.8, random_state=0)  # so that centres also jump
+    for X in np.split(blobs(3000, 20, 4, 1)[0], 3):
+        expected = squares(X, model.partial_fit(form(X)).cluster_centers_)
+        np.testing.assert_array_equal(model.labels_, expected.argmin(axis=1))
+        assert model.inertia_ == pytest.approx(expected.min(axis=1).sum())
+
+
 @family
 @pytest.mark.parametrize("init", ["k-means++", "canopy"])
 def test_groups_are_found_through_gaps(cls, init):

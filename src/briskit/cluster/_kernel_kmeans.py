@@ -100,11 +100,8 @@ class KernelKMeans(Clusterer):
         weights = row_weights(1.0 if sample_weight is None else sample_weight, matrix.shape[0])
         assert weights is not None
         self._positions = np.flatnonzero(weights)
-        weights, random, n_clusters = (
-            weights[self._positions],
-            check_random_state(self.random_state),
-            int(self.n_clusters),
-        )
+        weights = weights[self._positions]
+        random, n_clusters = check_random_state(self.random_state), int(self.n_clusters)
         products = self._products(matrix, weights)
         starts = (spread_labels(products, weights, n_clusters, random) for _ in range(self.n_init))
         outcomes = (kernel_lloyd(products, weights, labels, n_clusters, self.max_iter) for labels in starts)

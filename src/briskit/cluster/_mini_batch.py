@@ -108,28 +108,31 @@ class MiniBatchKMeans(KMeansFamily):
         )
         self.n_iter_ = -(-self.n_steps_ * batch_size // len(rows))
         self.inertia_ = smoothed * float(len(rows) if rows.weights is None else rows.weights.sum())
-        return self._finish(training)
+        labels = None
+        if self.compute_labels:
+            labels, self.inertia_ = nearest_and_inertia(rows, self.cluster_centers_)
+        return self._finish(training, labels)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """One step, with all of `X` as its batch. The first needs as many rows as there are clusters."""
         if self.__sklearn_is_fitted__():
             self._check_parameters()
-            training, centres, n_steps = (
-                Training(X, sample_weight, self._name, self._schema),
-                self._centres(),
-                self.n_steps_,
-            )
+            training = Training(X, sample_weight, self._name, self._schema)
+            centres, n_steps = self._centres(), self.n_steps_
             if len(centres) != len(self._stream.masses):
                 self._stream.masses = np.zeros(len(centres))
         else:
             training, random, n_steps = self._training(X, sample_weight), check_random_state(self.random_state), 0
             centres = self._start_on_sample(training, self._rows_to_start_from(training), random)
             self._stream = Stream(np.zeros(self.n_clusters), random)
-        with Partition(training.rows, centres, 2) as partition:
+        with Partition(training.rows, centres, 4 if self.compute_labels else 2) as partition:
             partition.assign()
             self._stream.learn(partition, self.reassignment_ratio)
+            if self.compute_labels:
+                partition.relabel()
+                self.inertia_ = partition.inertia()
         self.cluster_centers_, self.n_steps_ = partition.centres, n_steps + 1
-        return self._finish(training)
+        return self._finish(training, partition.labels if self.compute_labels else None)
 
     def _rows_to_start_from(self, training: Training) -> int:
         n_rows = self.init_size or 3 * min(self.batch_size, len(training.rows))
@@ -147,10 +150,9 @@ class MiniBatchKMeans(KMeansFamily):
         sample = rows.take(random.randint(0, len(rows), n_rows)) if n_rows < len(rows) else rows
         return self._start(sample, self.n_clusters, random, training.schema)
 
-    def _finish(self, training: Training) -> Self:
+    def _finish(self, training: Training, labels: np.ndarray | None) -> Self:
         self._schema = training.schema
-        if self.compute_labels:
-            labels, self.inertia_ = nearest_and_inertia(training.rows, self.cluster_centers_)
+        if labels is not None:
             self.labels_ = training.all_labels(labels, self._place)
         self._adopt_schema(training.schema)
         return self

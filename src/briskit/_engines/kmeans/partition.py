@@ -85,6 +85,11 @@ class Partition(Passes):
         self._tallies.fill(0)
         self._is_placed = False
 
+    def relabel(self) -> None:
+        """`assign` afresh, as a last step: the tallies are not kept up."""
+        self._set_adding(False)
+        self.run(assigning.place)
+
     def recount(self) -> None:
         """Make the tallies afresh from `labels`."""
         self._tallies.fill(0)
