@@ -11,6 +11,7 @@ from briskit._engines.trees.bootstrap import Bootstrap
 from briskit._engines.trees.growth import grow_best_first, grow_depth_first
 from briskit._engines.trees.pruning import finished
 from briskit._engines.trees.recipe import Recipe, Targets, Training
+from briskit._engines.trees.spares import keep_as_spare, spare_or_new_growth
 from briskit._engines.trees.state import Growth
 from briskit._engines.trees.tree import Tree
 from briskit._engines.trees.workspace import Job, as_numbers, make_room, new_growth, plan, root_frame
@@ -28,7 +29,9 @@ _MOST_WAVES = 12
 
 def grow_tree(training: Training, recipe: Recipe, seed: int, n_threads: int) -> Tree:
     """One tree on all rows."""
-    pieces = TreeGrower(training, recipe, n_threads, threads_for_a_tree=n_threads).pieces(training.weights, seed)
+    grower = TreeGrower(training, recipe, n_threads, threads_for_a_tree=n_threads)
+    pieces = grower.pieces(training.weights, seed)
+    grower.retire()
     return finished(Tree.join(pieces), recipe)
 
 
@@ -41,8 +44,12 @@ class TreeGrower:
         self._training, self.job = training, plan(training, recipe, n_threads, twin_of and twin_of.columns)
         self.job = job = self.job._replace(stop=twin_of.stop) if twin_of else self.job
         n_threads, self._stop = _threads_for(job, 1, 1 if recipe.max_leaves else threads_for_a_tree)
-        first = new_growth(job)
+        first = spare_or_new_growth(job)
         self._workers = [first, *(new_growth(job, rows_of=first) for _ in range(n_threads - 1))]
+
+    def retire(self) -> None:
+        """After its last tree, which must be whole."""
+        keep_as_spare(self._workers.pop(0), self.job)
 
     def twin(self) -> "TreeGrower":
         """Another that can run beside this one, and stops with it."""
