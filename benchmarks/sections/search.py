@@ -5,6 +5,7 @@ import warnings
 from functools import partial
 from importlib import import_module
 from time import perf_counter
+from timeit import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from benchmarks.workloads import INTELEX, LIGHTGBM, SKLEARN, XGBOOST, Section, c
 N_FOLDS = 5
 # A shorter trial would judge parallel work by what it costs to hand out the table, and by its last idle worker.
 FEWEST_TRIED, TRIAL_SECONDS = 4 * THREADS, 2.0
+NEAR_TIE, FINAL_SECONDS = 1.3, 6.0  # ways within so many times the best meet again, in a trial of this length
 GOLDEN_SHARE = (5**0.5 - 1) / 2  # steps of this cover a grid evenly, and in step with none of its parameters
 HOPELESS = 3  # times the best so far, for a single fit
 SCALER = ("preprocessing.StandardScaler", {})
@@ -96,12 +98,19 @@ def _trial_seconds(model: Any, values: dict[str, Any], n_workers: int | None, n_
     return perf_counter() - start
 
 
+def _final_seconds(search: Any, n_fits: int, n_in_all: int, X: Any, y: Any) -> float:
+    """For the whole search, if it has no more than so many fits. Then its best time of up to three counts."""
+    if n_fits < n_in_all:
+        return _trial_seconds(search.estimator, search.param_grid, search.n_jobs, n_fits, X, y)
+    return min(repeat(lambda: search.fit(X, y), number=1, repeat=min(3, n_fits // n_in_all)))
+
+
 def fastest_search(grid: Grid, X: Any, y: np.ndarray) -> tuple[Any, str]:
     """scikit-learn's search in whichever way wins a trial.
 
     Serial, each fit has every core. Parallel, each worker has one, and has already imported and used the estimator.
     """
-    best, fastest_fit, n_fits = (np.inf, None, ""), np.inf, 0
+    ways, seconds, fastest_fit, n_fits = {}, {}, np.inf, 0
     for library in (LIBRARIES[name] for name in grid.peers if LIBRARIES[name].is_installed):
         for n_workers, n_jobs in (None, THREADS), (THREADS, 1):
             model, values = grid.build(library, n_jobs)
@@ -115,10 +124,15 @@ def fastest_search(grid: Grid, X: Any, y: np.ndarray) -> tuple[Any, str]:
                     break
                 n_in_all = N_FOLDS * len(model_selection.ParameterGrid(values))
                 n_fits = n_fits or int(np.clip(TRIAL_SECONDS / one_fit, FEWEST_TRIED, n_in_all))
-            if (seconds := _trial_seconds(model, values, n_workers, n_fits, X, y)) < best[0]:
-                way = f"{library.name}, {'parallel' if n_workers else 'serial'}"
-                best = seconds, model_selection.GridSearchCV(model, values, cv=N_FOLDS, n_jobs=n_workers), way
-    return best[1:]
+            way = f"{library.name}, {'parallel' if n_workers else 'serial'}"
+            ways[way] = model_selection.GridSearchCV(model, values, cv=N_FOLDS, n_jobs=n_workers)
+            seconds[way] = _trial_seconds(model, values, n_workers, n_fits, X, y)
+    least = min(seconds.values())
+    close, n_final = [way for way in ways if seconds[way] < NEAR_TIE * least], int(n_fits * FINAL_SECONDS / least)
+    if len(close) > 1 and n_final > n_fits:
+        seconds = {way: _final_seconds(ways[way], n_final, n_in_all, X, y) for way in close}
+    winner = min(seconds, key=seconds.__getitem__)
+    return ways[winner], winner
 
 
 def search(library: Library, X: Any, y: np.ndarray, threads: int, grid: str) -> Calls:
