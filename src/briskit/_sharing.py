@@ -7,6 +7,7 @@ once for each fold. All of the class's fits on a fold, together or not, also reu
 
 from collections.abc import Callable, Iterator
 from copy import copy, deepcopy
+from math import inf
 from typing import Any, NamedTuple, TypeVar
 
 Result = TypeVar("Result")
@@ -31,9 +32,13 @@ class Sharing(NamedTuple):
     """`fit_together(candidates, X, y, sample_weight=None)` gets unfitted estimators, which are its own to change.
 
     It yields pairs of a position among them and either that candidate fitted or a `StandIn`, in any order. Each is
-    used up before the next is asked for. Each must equal the candidate fitted alone: bit for bit, or after a warm start
-    to within the solver's tolerance. Whichever it does not yield, also because it has raised, is then fitted alone, so
-    it need not handle rare cases or faults. The values of the `varying` parameters have been checked.
+    used up, and its place in `candidates` emptied, before the next is asked for. Each must equal the candidate fitted
+    alone: bit for bit, or after a warm start to within the solver's tolerance. Whichever it does not yield, also
+    because it has raised, is then fitted alone, so it need not handle rare cases or faults. The values of the `varying`
+    parameters have been checked.
+
+    `most_together(candidate)` is how many like this one it may get at once, and 1 if they cannot share. None of them is
+    finished before the last fold, so a number far above what sharing gains would hold up a search that must end early.
 
     It never sees the rows that are held out, except as a table to answer for. It changes none of its tables.
     """
@@ -41,6 +46,7 @@ class Sharing(NamedTuple):
     varying: tuple[str, ...] = ()
     fit_together: Callable[..., Fits] = _none_together
     draws: bool = False  # then all candidates with `random_state=None` get one seed on a fold, and so can share
+    most_together: Callable[[Any], float] = lambda candidate: inf
 
 
 def sharing_of(estimator: Any) -> Sharing | None:

@@ -1,5 +1,6 @@
 """Progress, Ctrl-C, the time limit, and resuming from a checkpoint."""
 
+import json
 import multiprocessing
 import os
 import signal
@@ -12,15 +13,19 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse, stats
+from sklearn import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import fbeta_score, make_scorer
 
 from briskit import InputError
 from briskit._runtime import progress_to
 from briskit.ensemble import RandomForestClassifier
+from briskit.linear_model import Lasso
 from briskit.model_selection import GridSearchCV, KFold, RandomizedSearchCV, _checkpoint, _progress, _schedule
 from briskit.model_selection._fingerprint import fingerprint
+from briskit.svm import SVC
 from briskit.tree import DecisionTreeClassifier
 from tests.contracts.interrupting import assert_ctrl_c_ends, posix_only
 from tests.model_selection.searches import assert_same_results, count_calls, table
@@ -66,10 +71,42 @@ def test_ctrl_c_ends_a_long_shared_fit():
 
 def test_past_the_time_limit_a_search_ends_with_its_first_result_and_refits():
     search = new_search(time_limit=1e-9).fit(X, Y)
-    assert (search.cv_results_["params"], search.is_complete_) == ([{"max_depth": 1, "min_samples_leaf": 1}], False)
-    assert search.best_estimator_.get_depth() == 1
+    assert search.cv_results_["params"] == [{"max_depth": depth, "min_samples_leaf": 1} for depth in (1, 4)]
+    assert (search.is_complete_, search.best_estimator_.get_depth()) == (False, search.best_params_["max_depth"])
     with pytest.warns(UserWarning), pytest.warns(Warning, match="3 fits failed"):
         assert new_search(param_grid={"max_depth": [0, 2]}, time_limit=1e-9).fit(X, Y).best_params_ == {"max_depth": 2}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "name", "n_finished"),
+    [(SVC(), "C", 8), (DecisionTreeClassifier(max_leaf_nodes=5), "max_depth", 1), (Lasso(tol=0.1), "alpha", 1)],
+)
+def test_candidates_that_share_little_do_not_hold_up_the_first_result(estimator, name, n_finished):
+    search = new_search(estimator=estimator, param_grid={name: range(1, 30)}, time_limit=1e-9).fit(X, Y)
+    assert len(search.cv_results_["params"]) == n_finished
+
+
+def test_a_long_shared_fit_is_in_the_checkpoint_before_the_next_begins(monkeypatch, tmp_path):
+    path, n_kept, fit = tmp_path / "scores", [], DecisionTreeClassifier.fit
+
+    def long_fit(*args):
+        n_kept.append(len(json.loads(path.read_bytes().splitlines()[1])["outcomes"]))
+        return fit(*args)
+
+    monkeypatch.setattr(DecisionTreeClassifier, "fit", long_fit)
+    monkeypatch.setattr(_checkpoint, "perf_counter", lambda: 60.0 * len(n_kept))
+    new_search(checkpoint=path, refit=False).fit(X, Y)
+    assert n_kept == list(range(0, 18, 2))
+
+
+def test_a_resumed_search_repeats_no_fit_of_a_group_that_was_cut_short(monkeypatch, tmp_path):
+    search = new_search(estimator=SVC(), param_grid={"C": [1, 2, 3, 4]}, refit=False)
+    expected, fits, fit = clone(search).fit(X, Y), [], SVC.fit
+    monkeypatch.setattr(SVC, "fit", lambda *args: fits.append(1) or (press_ctrl_c() if len(fits) == 7 else fit(*args)))
+    with pytest.raises(KeyboardInterrupt):
+        search.set_params(checkpoint=tmp_path / "scores").fit(X, Y)
+    assert_same_results(search.fit(X, Y), expected)
+    assert len(fits) == 12 + 1
 
 
 def test_the_time_limit_ends_a_search_midway_and_a_checkpoint_carries_it_on(monkeypatch, tmp_path):
@@ -199,6 +236,21 @@ def test_a_fingerprint_follows_content_and_not_identity():
     assert first == second
     assert len(set(first)) == len(first)
     assert fingerprint(X) == fingerprint(np.asfortranarray(X))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        pd.Categorical,
+        lambda values: pl.Series(values).to_arrow(),
+        lambda values: pd.DataFrame({"cell": [values]}),
+        lambda values: FrozenEstimator(DummyClassifier().fit(values, values)),
+    ],
+)
+def test_a_fingerprint_sees_what_a_repr_leaves_out(form):
+    values = np.arange(2000) % 3
+    other = np.where(np.arange(2000) == 1000, 0, values)
+    assert fingerprint(form(values)) == fingerprint(form(values.copy())) != fingerprint(form(other))
 
 
 def test_a_long_search_shows_progress_where_somebody_watches(monkeypatch, capsys):

@@ -62,6 +62,14 @@ def test_every_named_scorer_of_numbers_equals_that_of_scikit_learn():
     )
 
 
+def test_scorers_of_different_positive_classes_do_not_share_their_scores():
+    def found(scoring):
+        search = GridSearchCV(SVC(), {}, scoring=scoring, refit=False, cv=2).fit(X, 1 + (Y > 0))
+        return search.cv_results_["mean_test_average_precision"]
+
+    assert found(["roc_auc", "average_precision"]) == found({"average_precision": get_scorer("average_precision")})
+
+
 def two_scores(model, X, y):
     return {"right": model.score(X, y), "leaves": model.get_n_leaves()}
 

@@ -2,12 +2,14 @@
 
 import random
 import tracemalloc
+import weakref
 import zlib
 from copy import deepcopy
 
 import numpy as np
 import polars as pl
 import pytest
+import sklearn.tree
 from scipy import sparse
 from sklearn import clone, config_context
 from sklearn.base import is_classifier
@@ -30,6 +32,7 @@ from briskit._sharing import StandIn, sharing_of
 from briskit._table import schema
 from briskit.decomposition import PCA
 from briskit.model_selection import GridSearchCV, KFold
+from briskit.model_selection._stages import bytes_of
 from briskit.preprocessing import MinMaxScaler, StandardScaler, TargetEncoder
 from tests.contracts.subjects import CLASSES
 from tests.model_selection.searches import assert_same_results, both, count_calls, table
@@ -380,6 +383,33 @@ def test_a_step_that_works_in_place_spoils_no_other_candidate(step, form):
     np.testing.assert_array_equal(given, X)
 
 
+@pytest.mark.parametrize("cls", [ensemble.BaggingRegressor, ensemble.AdaBoostRegressor])
+def test_a_member_that_works_in_place_spoils_no_other_candidate(cls):
+    X, y = table(classes=0)
+    model = cls(make_pipeline(StandardScaler(copy=False), linear_model.Ridge()), random_state=0)
+    assert_same_results(*both(model, {"n_estimators": [1, 2], "random_state": [0, 1]}, X + 3, y, cv=2, refit=False))
+
+
+@pytest.mark.parametrize("cls", [naive_bayes.MultinomialNB, linear_model.Lasso])
+def test_a_candidate_is_let_go_once_it_is_scored(cls):
+    X, alive, counts = sparse.eye_array(12, 140_000, format="csr"), weakref.WeakSet(), []
+    search(
+        cls(),
+        {"alpha": range(1, 9)},
+        X,
+        np.arange(12) % 2,
+        scoring=lambda model, *_: counts.append(alive.add(model) or len(alive)) or 0,
+    )
+    assert max(counts) <= 3
+
+
+def test_a_vocabulary_and_compiled_trees_are_weighed_too():
+    words = {f"word {number}": number for number in range(10_000)}
+    foreign = sklearn.tree.DecisionTreeRegressor().fit(*table(500, classes=0))
+    assert bytes_of(words) > 10_000 * 90
+    assert bytes_of(foreign) > foreign.tree_.node_count * 64
+
+
 def test_what_is_held_for_later_candidates_stays_within_working_memory():
     X, y = table(20_000, 12, classes=0)  # 2 MB
     pipeline = make_pipeline(StandardScaler(), linear_model.Ridge())
@@ -397,7 +427,7 @@ def test_what_is_held_for_later_candidates_stays_within_working_memory():
     assert scores == expected
 
 
-@pytest.mark.parametrize("cls", [ensemble.RandomForestClassifier, linear_model.Ridge])
+@pytest.mark.parametrize("cls", [ensemble.RandomForestClassifier, linear_model.Ridge, neighbors.KNeighborsClassifier])
 def test_answers_are_the_same_without_room_to_keep_them(cls):
     [(name, values), *_] = FAMILIES[cls][0].items()
     with config_context(working_memory=0):

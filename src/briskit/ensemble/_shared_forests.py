@@ -1,11 +1,12 @@
 """What candidate forests share in a search: one forest serves every number of trees, and all that a deep tree does."""
 
+from functools import partial
 from typing import Any
 
 from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.tree import Tree
 from briskit._sharing import Fits, Sharing, changed
-from briskit.tree._shared import LIMITS, LOCAL, can_be_cut, loosest_limits, stand_ins
+from briskit.tree._shared import LIMITS, LOCAL, loosest_limits, most_to_cut, stand_ins
 
 _LOCAL = (
     *LOCAL,
@@ -23,8 +24,6 @@ _LOCAL = (
 def _fit_together(candidates: list[Any], X: Any, y: Any, sample_weight: Any = None) -> Fits:
     """Each run of trees is grown only as deep as the candidates that have so many trees need it."""
     first, counts = candidates[0], [int(each.n_estimators) for each in candidates]
-    if not can_be_cut(first, _LOCAL):
-        return
     ends, trees, seeds = sorted(set(counts)), list[Tree](), list[int]()
     limits = [loosest_limits([each for each in candidates if each.n_estimators >= end]) for end in ends]
     for end, own, following in zip(ends, limits, [*limits[1:], None], strict=True):
@@ -40,4 +39,4 @@ def _fit_together(candidates: list[Any], X: Any, y: Any, sample_weight: Any = No
     yield from stand_ins(candidates, counts, like, Predictor(trees), len(examples.targets.y), adopt)
 
 
-FORESTS = Sharing((*LIMITS, "n_estimators"), _fit_together, draws=True)
+FORESTS = Sharing((*LIMITS, "n_estimators"), _fit_together, draws=True, most_together=partial(most_to_cut, _LOCAL))

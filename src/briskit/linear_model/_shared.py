@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
+from math import inf
 from numbers import Real
 from typing import Any
 
@@ -26,7 +27,7 @@ from briskit.linear_model._lasso_base import STEPS_OF_FIT, read_table
 
 _LOOSEST_TOL = 1e-4
 _FEWEST_SWEEPS, _FEWEST_STEPS = 1000, 100
-_LINES_AT_ONCE = 64
+_LINES_AT_ONCE, _COEFFICIENTS_AT_ONCE = 64, 1 << 17
 # On few rows a step is cheap, and the optimum may be so flat that where a fit stops shows in its score.
 _ROWS_OF_A_LONG_TABLE, _TOL_OF_A_SHORT_TABLE = 4000, 0.1
 
@@ -53,8 +54,9 @@ def _lines(candidates: list[Any], fitted: list[int]) -> Fits:
         yield at, StandIn(like, partial(answer, line), partial(candidates.__getitem__, at))
 
 
-def _in_batches(numbers: list[int]) -> Iterable[list[int]]:
-    return (numbers[start : start + _LINES_AT_ONCE] for start in range(0, len(numbers), _LINES_AT_ONCE))
+def _in_batches(numbers: list[int], n_coefficients: int) -> Iterable[list[int]]:
+    size = max(1, min(_LINES_AT_ONCE, _COEFFICIENTS_AT_ONCE // n_coefficients))
+    return (numbers[start : start + size] for start in range(0, len(numbers), size))
 
 
 def _fit_ridges(candidates: list[Any], X: Any, y: Any, sample_weight: Any = None) -> Fits:
@@ -65,7 +67,8 @@ def _fit_ridges(candidates: list[Any], X: Any, y: Any, sample_weight: Any = None
         route = route_for(problem, True, first.positive, first.tol, first.max_iter)
     if isinstance(route, ByIteration):
         return
-    for batch in _in_batches([at for at, each in enumerate(candidates) if isinstance(each.alpha, Real) and each.alpha]):
+    penalised = [at for at, each in enumerate(candidates) if isinstance(each.alpha, Real) and each.alpha]
+    for batch in _in_batches(penalised, schema.n_columns * problem.targets.shape[1]):
         with same_bits():
             for at in batch:
                 ridge = candidates[at]
@@ -74,17 +77,16 @@ def _fit_ridges(candidates: list[Any], X: Any, y: Any, sample_weight: Any = None
         yield from _lines(candidates, batch)
 
 
-def _runs_to_the_end(model: Any, fewest_iterations: int) -> bool:
+def _most_on_a_path(fewest_iterations: int, model: Any) -> float:
     """Where a fit is meant to stop early, its start would matter."""
-    return model.tol <= _LOOSEST_TOL and model.max_iter >= fewest_iterations
+    runs_to_the_end = model.tol <= _LOOSEST_TOL and model.max_iter >= fewest_iterations
+    return inf if runs_to_the_end and not getattr(model, "verbose", False) else 1
 
 
 def _fit_nets(candidates: list[Any], X: Any, y: Any, sample_weight: Any = None) -> Fits:
     """From the strongest penalty down, where most coefficients are zero."""
     first = candidates[0]
     first._start_fit()
-    if not _runs_to_the_end(first, _FEWEST_SWEEPS):
-        return
     schema, table = read_table(X, first._name)
     targets, is_table = first._read_targets(y, table.shape[0])
     weights, rule = row_weights(sample_weight, len(targets)), Rule(first.tol, first.tol * STEPS_OF_FIT, first.max_iter)
@@ -96,7 +98,7 @@ def _fit_nets(candidates: list[Any], X: Any, y: Any, sample_weight: Any = None) 
         order = [at for _, _, at in same_ratio]
         problems = [regression.problem(output) for output in range(targets.shape[1])]
         paths = [problem.path([float(candidates[at].alpha) for at in order], l1_ratio, rule) for problem in problems]
-        for batch in _in_batches(order):
+        for batch in _in_batches(order, schema.n_columns * targets.shape[1]):
             converged = []
             for at in batch:
                 outcomes = [next(path) for path in paths]
@@ -117,7 +119,7 @@ def _fit_logistic(candidates: list[Any], X: Any, y: Any, sample_weight: Any = No
     order = sorted(
         (at for at in strengths if any(strengths[at])), key=lambda at: (candidates[at].l1_ratio or 0, candidates[at].C)
     )
-    if first.verbose or not order or not _runs_to_the_end(first, _FEWEST_STEPS):
+    if not order:
         return
     is_long = count_rows(X) >= _ROWS_OF_A_LONG_TABLE
     training = candidates[order[0]]._read_training(X, y, sample_weight, PathSums if is_long else Sums)
@@ -137,6 +139,6 @@ def _fit_logistic(candidates: list[Any], X: Any, y: Any, sample_weight: Any = No
 
 
 RIDGES = Sharing(("alpha",), _fit_ridges)
-LASSOS = Sharing(("alpha",), _fit_nets)
-NETS = Sharing(("alpha", "l1_ratio"), _fit_nets)
-LOGISTIC = Sharing(("C", "l1_ratio"), _fit_logistic)
+NETS = Sharing(("alpha", "l1_ratio"), _fit_nets, most_together=partial(_most_on_a_path, _FEWEST_SWEEPS))
+LASSOS = NETS._replace(varying=("alpha",))
+LOGISTIC = Sharing(("C", "l1_ratio"), _fit_logistic, most_together=partial(_most_on_a_path, _FEWEST_STEPS))

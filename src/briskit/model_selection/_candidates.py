@@ -6,7 +6,7 @@ are the tables that a fold passes through. A *group* has one chain up to its lea
 
 import inspect
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from functools import cache
 from typing import Any, NamedTuple
@@ -35,12 +35,7 @@ class Step(NamedTuple):
     @property
     def spares_its_input(self) -> bool:
         """Whether it is sure to leave a table as it is, so that others can be given the same one."""
-        if self.is_passed_over or sharing_of(self.prototype):
-            return True
-        if not _is_ours(self.prototype):
-            return False
-        parameters = vars(self.prototype) | self.changes
-        return _SCALARS.issuperset(map(type, parameters.values())) and bool(parameters.get("copy", True))
+        return self.is_passed_over or _spares_its_input(self.prototype, self.changes)
 
     def build(self) -> Any:
         return self.prototype if self.is_passed_over else fresh(self.prototype, self.changes)
@@ -66,9 +61,24 @@ class Group(NamedTuple):
     def build(self, number: int) -> Any:
         return self.assembled([step.build() for step in (*self.prefix, self.learners[self.numbers.index(number)])])
 
+    def with_only(self, numbers: Collection[int]) -> "Group":
+        kept = [at for at, number in enumerate(self.numbers) if number in numbers]
+        return self._replace(numbers=[self.numbers[at] for at in kept], learners=[self.learners[at] for at in kept])
+
     @property
     def can_share(self) -> bool:
         return sharing_of(self.learners[0].prototype) is not None
+
+
+def _spares_its_input(estimator: Any, changes: dict[str, Any]) -> bool:
+    if not _is_ours(estimator):
+        return False
+    parameters = vars(estimator) | changes
+    others = [each for each in parameters.values() if type(each) not in _SCALARS]
+    if sharing_of(estimator):  # but its members get the table too
+        are_as_given = not any("__" in name for name in changes)
+        return all(are_as_given and _spares_its_input(each, {}) for each in others if hasattr(each, "fit"))
+    return not others and bool(parameters.get("copy", True))
 
 
 def fresh(estimator: Any, changes: Mapping[str, Any]) -> Any:
@@ -111,7 +121,7 @@ def plan(
     planner = _Planner(estimator, in_steps and shares, shares)
     for number, parameters in enumerate(candidates):
         planner.add(number, parameters)
-    groups = sorted(planner.groups.values(), key=lambda group: group.nodes)
+    groups = sorted((part for group in planner.groups.values() for part in _parts(group)), key=lambda each: each.nodes)
     later = Counter(node for group in groups for node in group.nodes)
     for at, group in enumerate(groups):
         for node in group.nodes:
@@ -119,6 +129,19 @@ def plan(
         counts = [later[node] for node in group.nodes]
         groups[at] = group._replace(wanted_later=tuple(map(int.__gt__, counts, [*counts[1:], 0])))
     return groups
+
+
+def _parts(group: Group) -> list[Group]:
+    """Of a size that its learners can share at."""
+    if (count := len(group.numbers)) == 1 or not (sharing := sharing_of(group.learners[0].prototype)):
+        return [group]
+    first = group.learners[0].build()
+    try:
+        size = int(min(sharing.most_together(first), count))
+    except (TypeError, ValueError):  # a faulty parameter, which each fit will report
+        size = 1
+    runs = (slice(start, start + size) for start in range(0, count, size))
+    return [group._replace(numbers=group.numbers[run], learners=group.learners[run]) for run in runs]
 
 
 class _Planner:

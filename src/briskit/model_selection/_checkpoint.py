@@ -46,12 +46,19 @@ class Checkpoint:
                 raise self._damaged() from error
         self._content["marks"] = found
         self._n_written = -1 if earlier is None else record.n_done
-        self._next_write = 0.0
+        self._next_write, self._has_written_in_batch = 0.0, False
         self.write()  # so that a place which cannot be written to shows at once
 
-    def __call__(self, candidate: int, fold: int, outcome: Outcome) -> None:
+    def write_if_due(self) -> None:
         if perf_counter() >= self._next_write:
             self.write()
+            self._has_written_in_batch = True
+
+    def end_batch(self) -> None:
+        """A long shared fit ends in a burst of outcomes. Only the first is due, and the next wait may be as long."""
+        if self._has_written_in_batch:
+            self.write()
+            self._has_written_in_batch = False
 
     def write(self) -> None:
         if self._n_written == self._record.n_done:

@@ -6,8 +6,10 @@ from hashlib import sha256
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import joblib
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from briskit._table.tables import is_sparse
 
@@ -75,10 +77,19 @@ def _parts(value: Any) -> list[Any]:
         case _ if isinstance(value, nw.Series) or nw.dependencies.is_into_series(value):
             column = nw.from_native(value, series_only=True)
             is_plain = column.dtype.is_numeric() and not column.null_count()
-            return [column.name, str(column.dtype), column.to_numpy() if is_plain else list(map(str, column.to_list()))]
+            return [column.name, str(column.dtype), column.to_numpy() if is_plain else _cells(column)]
+        case _ if hasattr(value, "__array__"):
+            return [np.asarray(value)]
+        case FrozenEstimator():  # what it has learned counts too
+            return [joblib.hash(value.estimator)]
         case _ if hasattr(value, "get_params"):
             parameters = value.get_params(deep=False)
             return [type(value), {name: each for name, each in parameters.items() if name not in _WITHOUT_EFFECT}]
     if getattr(value, "__dict__", None):
         return [type(value), vars(value)]
     return [type(value), None if " at 0x" in repr(value) else repr(value)]
+
+
+def _cells(column: nw.Series[Any]) -> list[Any]:
+    """As text, which is quick, except for arrays, whose text is cut short."""
+    return [cell if isinstance(cell, np.ndarray) else repr(cell) for cell in column.to_list()]

@@ -56,7 +56,9 @@ def by_rows(X: Any, y: Any) -> tuple[Any, Any]:
 def _by_rows(table: Any) -> Any:
     if table is None or type(table) is np.ndarray:
         return table
-    return table.tocsr() if is_sparse(table) else table if hasattr(table, "__getitem__") else np.asarray(table)
+    if is_sparse(table):
+        return table.tocsr()
+    return table if hasattr(table, "__getitem__") or hasattr(table, "iloc") else np.asarray(table)
 
 
 def make_folds(cv: Any, estimator: Any, X: Any, y: Any, **keywords: Any) -> list[Fold]:

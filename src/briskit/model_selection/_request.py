@@ -54,5 +54,5 @@ class Request:
         job = job_for(self.X, self.y, self.scoring, self.routed, arguments.get("error_score", "raise"), **options)
         units = units_of(groups_for(self.estimator, candidates, self.routed), self.folds, record)
         with Progress(record, candidates, arguments["verbose"]) as progress:
-            run_units(job, units, record, Workers(arguments["n_jobs"], arguments["pre_dispatch"]), [progress])
+            run_units(job, units, record, Workers(arguments["n_jobs"], arguments["pre_dispatch"]), progress)
         return record.outcomes()

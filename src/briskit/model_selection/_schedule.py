@@ -3,7 +3,7 @@
 A group is done on every fold before the next is begun, so that a search which ends early has finished candidates.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, suppress
 from math import inf
@@ -16,9 +16,10 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from briskit._parameters import N_JOBS, NONE, VERBOSE, Choice, one_of, whole
 from briskit.model_selection._candidates import Group
+from briskit.model_selection._checkpoint import Checkpoint
 from briskit.model_selection._folds import Fold
 from briskit.model_selection._record import Record
-from briskit.model_selection._units import Job, Outcome, Runner, Unit
+from briskit.model_selection._units import Found, Job, Outcome, Runner, Unit
 
 _EXPRESSION = Choice(
     "an expression such as '2*n_jobs'",
@@ -34,7 +35,6 @@ _SECONDS_WORTH_WORKERS = 1.0  # about what it takes to start them
 _BUSY_ENOUGH = 0.75  # of the workers' cores, that an estimator's own threads keep busy
 _TASKS_FOR_A_WORKER, _MOST_GROUPS_IN_A_TASK = 8, 16
 
-Found = tuple[int, int, Outcome]  # for a candidate and a fold
 Listener = Callable[[int, int, Outcome], object]
 
 
@@ -44,12 +44,14 @@ class Workers(NamedTuple):
 
 
 def units_of(groups: Sequence[Group], folds: Sequence[Fold], record: Record) -> list[Unit]:
-    """Those that `record` lacks. One that was cut short is done again whole, since a warm start needs its path."""
+    """With the candidates that `record` lacks."""
+    if not record.n_done:
+        return [Unit(group, number, fold) for group in groups for number, fold in enumerate(folds)]
     return [
-        Unit(group, number, fold)
+        Unit(group.with_only(missing), number, fold)
         for group in groups
         for number, fold in enumerate(folds)
-        if not record.n_done or any(number not in record.by_candidate[candidate] for candidate in group.numbers)
+        if (missing := {candidate for candidate in group.numbers if number not in record.by_candidate[candidate]})
     ]
 
 
@@ -58,21 +60,38 @@ def run_units(
     units: Sequence[Unit],
     record: Record,
     workers: Workers,
-    listeners: Sequence[Listener] = (),
+    listener: Listener | None = None,
+    checkpoint: Checkpoint | None = None,
     deadline: float = inf,
 ) -> None:
-    """Fill in `record`. Past the `deadline`, by `perf_counter`, it stops as soon as that holds a result."""
-    with closing(_outcomes(job, units, workers, deadline < inf)) as outcomes:  # type: ignore[type-var]
-        for candidate, fold, outcome in outcomes:
-            record.add(candidate, fold, outcome)
-            for listener in listeners:
-                listener(candidate, fold, outcome)
-            if record.has_a_result and perf_counter() > deadline:
+    """Fill in `record`. Past the `deadline`, by `perf_counter`, it stops as soon as that holds a result.
+
+    A group's last fold is not cut short: nearly all the work for its other candidates is done by then.
+    """
+
+    def is_over() -> bool:
+        return record.has_a_result and perf_counter() > deadline
+
+    with closing(_batches(job, units, workers, is_hurried=bool(checkpoint) or deadline < inf)) as batches:
+        for batch in batches:
+            for candidate, fold, outcome in batch:
+                record.add(candidate, fold, outcome)
+                if listener:
+                    listener(candidate, fold, outcome)
+                if checkpoint:
+                    checkpoint.write_if_due()
+                if is_over() and len(record.by_candidate[candidate]) < record.n_folds:
+                    return
+            if checkpoint:
+                checkpoint.end_batch()
+            if is_over():
                 return
 
 
-def _outcomes(job: Job, units: Sequence[Unit], workers: Workers, is_hurried: bool) -> Iterator[Found]:
-    """Estimators that can share do so best in one process, and have threads. They go to workers only if the search
+def _batches(job: Job, units: Sequence[Unit], workers: Workers, is_hurried: bool) -> Generator[Iterable[Found]]:
+    """The outcomes of each unit or task.
+
+    Estimators that can share do so best in one process, and have threads. They go to workers only if the search
     proves long and leaves cores idle. The results are the same either way.
     """
     n_workers = effective_n_jobs(workers.n_jobs) if len(units) > 1 else 1
@@ -80,8 +99,7 @@ def _outcomes(job: Job, units: Sequence[Unit], workers: Workers, is_hurried: boo
     if n_workers == 1 or all(unit.group.can_share for unit in units):
         runner, started, used_before = Runner(job), perf_counter(), process_time()
         for unit in units:
-            for candidate, outcome in runner.run(unit):
-                yield candidate, unit.fold_number, outcome
+            yield runner.run(unit)
             n_done += 1
             if n_workers > 1 and (elapsed := perf_counter() - started) > _SECONDS_WORTH_WORKERS:
                 is_long = elapsed * (len(units) - n_done) / n_done > 2 * _SECONDS_WORTH_WORKERS
@@ -110,14 +128,10 @@ def run_task(job: Job, units: Sequence[Unit]) -> list[Found]:
     """What a worker does."""
     runner, last = Runner(job), units[-1]
     alone = last._replace(group=last.group._replace(wanted_later=(False,) * len(last.group.nodes)))
-    return [
-        (candidate, unit.fold_number, outcome)
-        for unit in [*units[:-1], alone]
-        for candidate, outcome in runner.run(unit)
-    ]
+    return [found for unit in [*units[:-1], alone] for found in runner.run(unit)]
 
 
-def _on_workers(job: Job, tasks: list[list[Unit]], workers: Workers, n_workers: int) -> Iterator[Found]:
+def _on_workers(job: Job, tasks: list[list[Unit]], workers: Workers, n_workers: int) -> Iterator[list[Found]]:
     """With fewer tasks than workers, an estimator that has threads gets more of them."""
     is_streamed = get_active_backend()[0].supports_return_generator
     parallel = Parallel(
@@ -127,8 +141,8 @@ def _on_workers(job: Job, tasks: list[list[Unit]], workers: Workers, n_workers: 
     )
     results = parallel(delayed(run_task)(job, task) for task in tasks)
     try:
-        for found in results:
-            yield from found
+        for found in results:  # noqa: UP028 (`yield from` would close it)
+            yield found
     finally:
         if is_streamed:  # `close` would warn of the cancelled tasks, which are what an early end is for
             with suppress(CancelledError):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from copy import copy
 from math import inf
 from numbers import Integral
@@ -22,7 +22,7 @@ from briskit.model_selection._record import Record, as_arrays, report_failures, 
 from briskit.model_selection._request import CHOICES, groups_for, job_for
 from briskit.model_selection._results import tabulate
 from briskit.model_selection._routing import is_routing_enabled, route, weighing_scores
-from briskit.model_selection._schedule import Listener, Workers, run_units, units_of
+from briskit.model_selection._schedule import Workers, run_units, units_of
 from briskit.model_selection._scoring import ONLY, SCORING, Scoring
 from briskit.model_selection._units import Job, Unit, data_for_callbacks
 
@@ -142,11 +142,10 @@ class Search(CallbackSupportMixin, BestOfSearch):
                     unit._replace(watched=(self, task.subcontext("candidate-split-evaluation", task_id=at)))
                     for at, unit in enumerate(units)
                 ]
-            listeners: list[Listener] = [ending.enter_context(Progress(record, candidates, self.verbose))]
+            progress = ending.enter_context(Progress(record, candidates, self.verbose))
             if checkpoint:
-                listeners.append(checkpoint)
                 ending.callback(checkpoint.write)
-            run_units(job, units, record, Workers(self.n_jobs, self.pre_dispatch), listeners, deadline)
+            run_units(job, units, record, Workers(self.n_jobs, self.pre_dispatch), progress, checkpoint, deadline)
 
     def _rank(self, record: Record, candidates: list[dict[str, Any]], scoring: Scoring) -> None:
         outcomes, finished = record.outcomes(), [candidates[number] for number in record.finished()]
@@ -174,24 +173,23 @@ class Search(CallbackSupportMixin, BestOfSearch):
 
     def _refit(self, job: Job, plan: list[Group], number: int, whole: Any) -> None:
         best = next(group for group in plan if number in group.numbers).build(number)
-        with self._task(job, whole, "refit-with-best-params") as task, ExitStack() as ending:
-            if task:
-                ending.enter_context(task.propagate_callback_context(best))
+        with self._task(job, whole, "refit-with-best-params", passed_to=best):
             start = perf_counter()
             best.fit(*((job.X,) if job.y is None else (job.X, job.y)), **job.fit_keywords)
             refit_time = perf_counter() - start
         self.best_estimator_, self.refit_time_ = best, refit_time
 
     @contextmanager
-    def _task(self, job: Job | None, parent: Any, name: str, **options: Any) -> Iterator[Any]:
+    def _task(self, job: Job | None, parent: Any, name: str, passed_to: Any = None, **options: Any) -> Iterator[Any]:
         """A task of the search as scikit-learn's callbacks see it, or None if there are none."""
         if "_skl_callbacks" not in vars(self):
             yield None
             return
         task = parent.subcontext(name, **options) if parent else self._init_callback_context(name, **options)
         given = {} if job is None else data_for_callbacks(job.X, job.y, job.fit_keywords)
-        task.call_on_fit_task_begin(estimator=self, **given)
-        yield task
+        with nullcontext() if passed_to is None else task.propagate_callback_context(passed_to):
+            task.call_on_fit_task_begin(estimator=self, **given)
+            yield task
         task.call_on_fit_task_end(estimator=self, **given)
 
 

@@ -1,9 +1,11 @@
 """A fold on its way through a pipeline, and the bounded store in which it waits for later candidates."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -58,24 +60,39 @@ class Store:
             self.drop(fold, node)
 
 
-def bytes_of(value: Any, seen: set[int] | None = None, depth: int = 0) -> int:
+def bytes_of(value: Any, seen: dict[int, Any] | None = None, depth: int = 0) -> int:
     """About how much memory it keeps alive."""
-    seen = set() if seen is None else seen
+    seen = {} if seen is None else seen
     if type(value) is np.ndarray and type(value.base) is np.ndarray:
         value = value.base
-    if value is None or isinstance(value, int | float) or id(value) in seen:
+    if value is None or id(value) in seen:
         return 0
-    seen.add(id(value))
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    if isinstance(value, list | tuple | dict):
-        parts = list(value.values()) if isinstance(value, dict) else value
-    elif isinstance(value, str) or callable(value) or depth > _DEEPEST:
+    seen[id(value)] = value  # which keeps its id from being used again
+    if isinstance(value, int | float | str | bytes) or callable(value) or depth > _DEEPEST:
         return sys.getsizeof(value)
+
+    def of_all(items: Iterable[Any], count: int) -> int:
+        sizes = [bytes_of(item, seen, depth + 1) for item in islice(items, _MOST_ITEMS_WEIGHED)]
+        return sum(sizes) * count // max(len(sizes), 1)
+
+    if isinstance(value, np.ndarray):
+        return value.nbytes + (of_all(value.flat, value.size) if value.dtype == object else 0)
+    if isinstance(value, list | tuple | set):
+        held = of_all(value, len(value))
+    elif isinstance(value, dict):
+        held = of_all(value, len(value)) + of_all(value.values(), len(value))
     elif nw.dependencies.is_into_dataframe(value):
         return int(nw.from_native(value, eager_only=True).estimated_size())
     else:
-        parts = list(getattr(value, "__dict__", {}).values())
-    sample = parts[:_MOST_ITEMS_WEIGHED]
-    weighed = sum([bytes_of(part, seen, depth + 1) for part in sample])
-    return sys.getsizeof(value) + weighed * len(parts) // max(len(sample), 1)
+        held = of_all(state := _state_of(value).values(), len(state))
+    return sys.getsizeof(value) + held
+
+
+def _state_of(value: Any) -> dict[str, Any]:
+    """A compiled class, such as scikit-learn's tree, shows its arrays only to `pickle`."""
+    if hasattr(value, "__dict__"):
+        return vars(value)
+    with suppress(TypeError):
+        if isinstance(state := value.__getstate__(), dict):
+            return state
+    return {}

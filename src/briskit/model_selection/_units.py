@@ -51,6 +51,9 @@ class Outcome(NamedTuple):
     kept: Any = None
 
 
+Found = tuple[int, int, Outcome]  # for a candidate and a fold
+
+
 class Unit(NamedTuple):
     group: Group
     fold_number: int
@@ -64,12 +67,12 @@ class Runner:
     def __init__(self, job: Job) -> None:
         self._job, self._store, self._nodes = job, Store(get_config()["working_memory"] * 2**20), tuple[int, ...]()
 
-    def run(self, unit: Unit) -> Iterator[tuple[int, Outcome]]:
-        """Each candidate's number and outcome, as soon as it is known."""
+    def run(self, unit: Unit) -> Iterator[Found]:
+        """Each candidate's outcome, as soon as it is known."""
         if unit.group.nodes != self._nodes:
             self._nodes = unit.group.nodes
             self._store.keep_only(self._nodes)
-        return _Run(self._job, unit, self._store).outcomes()
+        return ((number, unit.fold_number, each) for number, each in _Run(self._job, unit, self._store).outcomes())
 
 
 class _Run:
@@ -104,7 +107,8 @@ class _Run:
             job.scoring.metrics_for(type(group.learners[0].prototype)) if job.scoring and stage.scored else {}
         )
         self._truths = [_as_truth(self._targets(rows)) for rows in self._scored_rows] if self._wanted else []
-        self._is_spared, shared_time = group.learners[0].spares_its_input, None
+        stage.is_shared |= len(group.learners) > 1
+        self._is_spared, shared_time = not stage.is_shared or group.learners[0].spares_its_input, None
         for at, fitted in self._fits(stage):
             fitted_at = perf_counter()
             if shared_time is None:
@@ -182,12 +186,11 @@ class _Run:
             return learner
 
         if sharing and len(learners) > 1 and keywords.keys() <= {"sample_weight"}:
-            candidates = [build(at) for at in waiting]
-            for at, fitted in _until_it_fails(
-                context, sharing.fit_together(candidates, stage.training, self._y, **keywords)
-            ):
+            candidates, X = [build(at) for at in waiting], stage.lent(stage.training, self._is_spared)
+            for at, fitted in _until_it_fails(context, sharing.fit_together(candidates, X, self._y, **keywords)):
                 del waiting[at]
                 yield at, fitted
+                candidates[at] = None  # or all would be held until the last is scored
         for at in waiting:
             yield at, self._fit_alone(build(at), stage.lent(stage.training, self._is_spared), keywords, context)
 

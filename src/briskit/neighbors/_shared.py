@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 
 from briskit._sharing import Fits, Sharing, StandIn, changed, fitted_like, once_a_table
 from briskit.neighbors._votes import inverse_distances
@@ -53,13 +54,14 @@ def _fit_together(candidates: list[Any], X: Any, y: Any, **keywords: Any) -> Fit
     nearest = once_a_table(lambda X: fitted.kneighbors(X, max(ks.values())))
     polls = [once_a_table(partial(_Poll, fitted, nearest, by_distance)) for by_distance in (False, True)]
     has_one_output = not fitted.outputs_2d_ if hasattr(fitted, "classes_") else fitted._targets.ndim == 1
+    most_rows = get_config()["working_memory"] * 2**20 / (16 * len(getattr(fitted, "classes_", [0])))  # of two polls
 
     def estimator(at: int) -> Any:
         return fitted_like(candidates[at], fitted)
 
     def answer(at: int, method: str, X: Any) -> Any:
         weights, k = candidates[at].weights, ks[at]
-        if has_one_output and not callable(weights) and hasattr(fitted, method):
+        if has_one_output and not callable(weights) and hasattr(fitted, method) and len(nearest(X)[1]) <= most_rows:
             return polls[weights == "distance"](X).answer(k, method)
         model = changed(estimator(at), kneighbors=lambda _: [each[:, :k].copy() for each in nearest(X)])
         return getattr(model, method)(X)

@@ -5,6 +5,8 @@ from typing import Any
 from briskit._reuse import reusing
 from briskit._sharing import Fits, Sharing
 
+_MOST_TOGETHER = 8  # each still needs a fit of its own
+
 
 def _fit_together(candidates: list[Any], X: Any, y: Any, sample_weight: Any = None) -> Fits:
     context = reusing({})  # its own, since the matrix is large and of no use to another kernel
@@ -15,5 +17,5 @@ def _fit_together(candidates: list[Any], X: Any, y: Any, sample_weight: Any = No
         yield at, candidate
 
 
-CLASSIFYING = Sharing(("C", "class_weight", "tol"), _fit_together)
-REGRESSING = Sharing(("C", "epsilon", "tol"), _fit_together)
+CLASSIFYING = Sharing(("C", "class_weight", "tol"), _fit_together, most_together=lambda _: _MOST_TOGETHER)
+REGRESSING = Sharing(("C", "epsilon", "tol"), _fit_together, most_together=lambda _: _MOST_TOGETHER)

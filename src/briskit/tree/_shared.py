@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
 from functools import cache, partial
+from math import inf
 from numbers import Integral
 from typing import Any
 
@@ -24,12 +25,12 @@ LOCAL = (
 )
 
 
-def can_be_cut(model: Any, local: Collection[str]) -> bool:
+def most_to_cut(local: Collection[str], model: Any) -> float:
     def is_default(name: str, default: Any) -> bool:
         return type(value := getattr(model, name)) is type(default) and value == default
 
     kind: Any = type(model)
-    return all(is_default(name, default) for name, default in _defaults(kind) if name not in local)
+    return inf if all(is_default(name, default) for name, default in _defaults(kind) if name not in local) else 1
 
 
 @cache
@@ -100,8 +101,6 @@ def _cut_of(model: Any, n_rows: int) -> Cut:
 
 
 def _fit_together(candidates: list[Any], X: Any, y: Any, sample_weight: Any = None) -> Fits:
-    if not can_be_cut(candidates[0], LOCAL):
-        return
     deep = changed(candidates[0], **loosest_limits(candidates)).fit(X, y, sample_weight)
     del deep._will_be_cut
 
@@ -113,4 +112,4 @@ def _fit_together(candidates: list[Any], X: Any, y: Any, sample_weight: Any = No
     yield from stand_ins(candidates, [1] * len(candidates), deep, deep._predictor(), n_rows, adopt)
 
 
-TREES = Sharing(LIMITS, _fit_together, draws=True)
+TREES = Sharing(LIMITS, _fit_together, draws=True, most_together=partial(most_to_cut, LOCAL))
