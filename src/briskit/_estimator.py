@@ -1,7 +1,7 @@
 """What all of briskit's estimators have in common."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -64,3 +64,18 @@ class Estimator(BaseEstimator):
         if "n_features_in_" not in vars(self):
             check_is_fitted(self)
         return self._schema.encode(X, type(self).__name__)
+
+
+class MemberSequence:
+    """For an ensemble that is also the sequence of its fitted `estimators_`."""
+
+    estimators_: Any
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)

@@ -1,26 +1,15 @@
 """Composites whose members are all copies of one estimator."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from briskit._estimator import MemberSequence
 from briskit._members.composite import Composite
 from briskit._members.saving import knows_only
 from briskit._table_estimator import require
 
 
-class CopiesComposite(Composite):
-    """It is also the sequence of its fitted members."""
-
+class CopiesComposite(Composite, MemberSequence):
     estimator: Any
-
-    def __len__(self) -> int:
-        return len(self.estimators_)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.estimators_[index]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.estimators_)
 
     def _default_member(self) -> Any:
         raise NotImplementedError

@@ -19,6 +19,7 @@ from briskit._engines.trees.packing import pack_trees, unpack_trees
 from briskit._engines.trees.prediction import Predictor
 from briskit._engines.trees.tree import Tree
 from briskit._errors import InputError
+from briskit._estimator import MemberSequence
 from briskit._members.running import printing_progress
 from briskit._parameters import BOOLEAN, CALLABLE, N_JOBS, NONE, VERBOSE, Choice, number, whole
 from briskit._runtime import count_threads
@@ -52,7 +53,7 @@ class _Size:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Forest(TreeModel, _Size):
+class Forest(TreeModel, _Size, MemberSequence):
     bootstrap: bool = True
     max_samples: int | float | None = None
     oob_score: bool | Callable[[Any, Any], float] = False
@@ -139,15 +140,6 @@ class Forest(TreeModel, _Size):
         check_is_fitted(self)
         rows, bootstrap = self._sampling.rows().astype(np.int32), self._sampling.bootstrap()
         return [rows.repeat(bootstrap.counts(member.random_state) if bootstrap else 1) for member in self]
-
-    def __len__(self) -> int:
-        return len(self.estimators_)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.estimators_[index]
-
-    def __iter__(self) -> Any:
-        return iter(self.estimators_)
 
     def _after_fit(self, examples: Examples) -> None:
         """Keep whatever else a kind of forest needs of its training set."""

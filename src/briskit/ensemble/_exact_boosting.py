@@ -1,6 +1,6 @@
 """Gradient boosting with exact regression trees."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -18,6 +18,7 @@ from briskit._engines.boosting.leaves import Steps
 from briskit._engines.boosting.losses import Floats
 from briskit._engines.boosting.objective import Losses, Objective
 from briskit._errors import InputError
+from briskit._estimator import MemberSequence
 from briskit._parameters import NONE, Choice, number, one_of, whole
 from briskit._runtime import count_threads
 from briskit.ensemble._boosted_answers import FUNCTION, BoostsClasses, BoostsNumbers
@@ -29,7 +30,7 @@ from briskit.tree._cart import DecisionTreeRegressor
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ExactBoosting(Boosting):
+class ExactBoosting(Boosting, MemberSequence):
     n_estimators: int = 100
     criterion: str = "deprecated"
     max_depth: int | None = 3
@@ -108,15 +109,6 @@ class ExactBoosting(Boosting):
             members[at] = copy(fitted)
             members[at]._adopt_tree(tree.with_leaf_values(tree.values / (rate or 1), 0, 1))
         return members.reshape(self._n_rounds, -1)
-
-    def __len__(self) -> int:
-        return len(self.estimators_)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.estimators_[index]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.estimators_)
 
     def _member(self) -> DecisionTreeRegressor:
         names = [field.name for field in fields(TreeModel) if field.name != "criterion"]
