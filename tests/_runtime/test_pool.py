@@ -4,7 +4,7 @@ import time
 import numpy as np
 import pytest
 
-from briskit._runtime import count_threads, pool, progress_to, run_tasks, threads
+from briskit._runtime import count_threads, heed_stop, pool, progress_to, run_tasks, threads
 
 
 @pytest.fixture
@@ -53,6 +53,28 @@ def test_one_failure_stops_the_running_tasks_and_skips_the_rest():
     with pytest.raises(KeyError):
         run_tasks(task, 100, 2, stop=stop)
     assert sorted(started) == [0, 1]
+
+
+@pytest.mark.parametrize(("n_threads", "is_watched"), [(1, False), (2, False), (2, True)])
+def test_a_failure_also_stops_the_tasks_of_other_tasks_and_no_later_ones(n_threads, is_watched):
+    has_begun, n_ended = threading.Event(), []
+
+    def inner(*_):
+        has_begun.set()
+        for _ in range(2000):
+            heed_stop()
+            time.sleep(0.001)
+        n_ended.append(1)
+
+    def outer(index, _):
+        if index and has_begun.wait(10):
+            raise KeyError(index)
+        run_tasks(inner, 3, n_threads, stop=np.zeros(1, np.int64) if is_watched else None)
+
+    with pytest.raises(KeyError):
+        run_tasks(outer, 2, 2, stop=np.zeros(1, np.int64))
+    assert not n_ended
+    assert pool.executor().submit(heed_stop).result() is None
 
 
 def test_progress_arrives_on_the_calling_thread():

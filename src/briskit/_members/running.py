@@ -1,13 +1,12 @@
 """Running the fits of many members: ours on threads, other libraries' through joblib."""
 
-import ctypes
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from time import perf_counter, process_time
 from typing import Any
 
+import numpy as np
 from joblib import effective_n_jobs
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
@@ -53,7 +52,7 @@ def run_in_turn(job_of: Callable[[int], Job], indices: range) -> list[Any]:
 
 def _on_threads(job_of: Callable[[int], Job], count: int) -> list[Any]:
     """The first job has all threads. If it keeps them busy, so do the others in turn; else those run side by side."""
-    n_threads, config, interrupter = count_threads(), get_config(), _Interrupter()
+    n_threads, config = count_threads(), get_config()
     if n_threads == 1 or count < 3:
         return run_in_turn(job_of, range(count))
     start, busy_before = perf_counter(), process_time()
@@ -63,43 +62,10 @@ def _on_threads(job_of: Callable[[int], Job], count: int) -> list[Any]:
         return [first, *run_in_turn(job_of, range(1, count))]
 
     def run(index: int, _: int) -> Any:
-        with interrupter.watching(), config_context(**config), threads(max(1, n_threads // (count - 1))):
+        with config_context(**config), threads(max(1, n_threads // (count - 1))):
             return job_of(index + 1)()
 
-    flag: Any = interrupter
-    return [first, *run_tasks(run, count - 1, n_threads, stop=flag, label=LABEL)]
-
-
-class _Interrupter:
-    """A stop flag for tasks that are whole fits. Only the main thread gets Ctrl-C, so this passes it on to theirs."""
-
-    def __init__(self) -> None:
-        self._lock, self._threads, self._is_raised = threading.Lock(), set[int](), False
-
-    def __setitem__(self, index: int, value: int) -> None:
-        with self._lock:
-            self._is_raised = True
-            for thread in self._threads:
-                _raise_in(thread, ctypes.py_object(KeyboardInterrupt))
-
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        thread = threading.get_ident()
-        try:
-            with self._lock:
-                if self._is_raised:
-                    raise KeyboardInterrupt
-                self._threads.add(thread)
-            yield
-        finally:
-            with self._lock:
-                self._threads.discard(thread)
-                if self._is_raised:
-                    _raise_in(thread, None)  # one that is still on its way must not reach the pool
-
-
-def _raise_in(thread: int, exception: Any) -> None:
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), exception)
+    return [first, *run_tasks(run, count - 1, n_threads, stop=np.zeros(1, np.int64), label=LABEL)]
 
 
 def printing_progress(verbose: Any) -> AbstractContextManager[None]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from briskit._errors import InputError
 from briskit._runtime.progress import report_progress
+from briskit._runtime.stopping import flag_of_task, heed_stop
 
 Result = TypeVar("Result")
 
@@ -67,23 +68,29 @@ def run_tasks(
 ) -> list[Result]:
     """Return `task(index, worker)` for each index. No two running tasks share a `worker`, so it can pick scratch.
 
-    Short tasks leave `stop` out, and the calling thread takes its share. Long kernels poll `stop[0]` instead, while
-    the calling thread only waits: that keeps it free to take Ctrl-C and to report progress under `label`.
+    Short tasks leave `stop` out, and the calling thread takes its share. Long ones poll `stop[0]` or call
+    `heed_stop`, while the calling thread only waits: that keeps it free to take Ctrl-C and to report progress under
+    `label`. Tasks that are started from within a task stop with it.
     """
-    n_threads = min(n_threads, n_tasks)
-    if n_threads <= 1 and stop is None:
+    n_threads, flag = min(n_threads, n_tasks), flag_of_task.get() if stop is None else stop
+    if n_threads <= 1 and flag is None:
         return [task(index, 0) for index in range(n_tasks)]
 
     results: dict[int, Any] = {}
     waiting = list(range(n_tasks - 1, -1, -1))
 
     def work(worker: int) -> None:
-        while True:
-            try:
-                index = waiting.pop()
-            except IndexError:
-                return
-            results[index] = task(index, worker)
+        token = flag_of_task.set(flag)
+        try:
+            while True:
+                heed_stop()
+                try:
+                    index = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = task(index, worker)
+        finally:
+            flag_of_task.reset(token)
 
     futures = []
     try:
@@ -96,6 +103,7 @@ def run_tasks(
             finished, running = wait(running, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
             for future in finished:
                 future.result()
+            heed_stop()
             if label:
                 report_progress(label, len(results), n_tasks)
     except BaseException:

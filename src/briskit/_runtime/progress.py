@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from briskit._runtime.stopping import heed_stop
+
 Sink = Callable[[str, int, int], None]
 
 _sink: ContextVar[Sink | None] = ContextVar("progress_sink", default=None)
@@ -21,6 +23,7 @@ def progress_to(sink: Sink) -> Iterator[None]:
 
 
 def report_progress(label: str, done: int, total: int) -> None:
+    heed_stop()
     if sink := _sink.get():
         sink(label, done, total)
 

@@ -151,7 +151,6 @@ class StochasticModel(SparseCoefficients):
             means = table.means()
         if self.early_stopping:
             table, held_out = table.split(self.validation_fraction, seed, codes)
-        stop = np.zeros(1, np.int64)
 
         def learn(channel: int, _: int = 0) -> Outcome:
             y, weights = problem_of(channel)
@@ -162,9 +161,7 @@ class StochasticModel(SparseCoefficients):
             if held_out is not None:
                 held_out_weights = None if table.weights is None else table.weights[held_out]
                 check = held_out, partial(self._held_out_loss, y[held_out], held_out_weights)
-            outcome = descend(
-                own, y, recipe, line, t, seed + int(t), stop, check, _print_epoch if self.verbose else None
-            )
+            outcome = descend(own, y, recipe, line, t, seed + int(t), check, _print_epoch if self.verbose else None)
             if not recipe.loss.is_one_sided and recipe.loss.bound == inf and self.loss != "log_loss":
                 of_zero = (
                     inf if line.last.any() else np.square(y[own.rows]).max() * (1 if weights is None else weights.max())
@@ -175,7 +172,7 @@ class StochasticModel(SparseCoefficients):
 
         try:
             if len(start) > 1 and table.matrix.size > _CELLS_FOR_THREADS:
-                outcomes = run_tasks(learn, len(start), table.n_threads, stop=stop)
+                outcomes = run_tasks(learn, len(start), table.n_threads, stop=np.zeros(1, np.int64))
             else:
                 outcomes = list(map(learn, range(len(start))))
         except DivergenceError as error:

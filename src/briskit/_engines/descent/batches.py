@@ -23,6 +23,7 @@ from briskit._engines.descent.stochastic import shuffle_rows
 from briskit._engines.descent.sums import Sums, judge_of
 from briskit._engines.descent.tiles import MOST_ROWS, Tile, expect, fetch
 from briskit._engines.descent.vectors import dot
+from briskit._runtime import heed_stop
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.lane_memory import load, store
 from briskit._runtime.lanes import WIDTH, fused, larger, smaller
@@ -145,6 +146,7 @@ class _Walker:
         else:
             entry(shuffle_rows)(rows, int(self._draw.integers(2**62)))
         for first in range(0, len(rows), self._rows_of_call):
+            heed_stop()
             entry(_walk)(self._state, rows[first : first + self._rows_of_call], self._batch_size, rate)
         return self._state.values.copy()
 

@@ -13,6 +13,7 @@ from briskit._engines.descent.objective import Objective, Point
 from briskit._engines.descent.steps import Step, Steps
 from briskit._engines.descent.tiles import shuffle
 from briskit._engines.descent.vectors import inner, load_first, padded, round_up
+from briskit._runtime import heed_stop
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.lane_memory import load, store, take
 from briskit._runtime.lanes import WIDTH, float_lanes, fused, larger, smaller, total
@@ -82,6 +83,7 @@ class ColumnSteps(Steps):
             for k in range(n_channels):
                 if n_channels > 1:
                     pulls[k] = before = parts[k] * (moves[k] - mean_move)
+                heed_stop()
                 self._n_sweeps += 1
                 gain += entry(_sweep)(self._columns, members[k], orders[k], self._n_sweeps, own[k], pulls[k], facts[k])
                 if n_channels > 1:

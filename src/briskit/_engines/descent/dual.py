@@ -4,7 +4,6 @@ The weights are minus the sum of the rows, each times its cost and its slope. A 
 that the others allow. That suits wide tables, where Newton's method has to find the rows on the margin a few at a time.
 """
 
-from concurrent.futures import CancelledError
 from math import inf, isfinite
 
 import numpy as np
@@ -16,6 +15,7 @@ from briskit._engines.descent.tiles import Tile, expect, fetch, shuffle, squared
 from briskit._engines.descent.vectors import padded
 from briskit._engines.moments.operands import across
 from briskit._engines.moments.products import product
+from briskit._runtime import heed_stop
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.structs import (
     Floats,
@@ -77,14 +77,7 @@ class DualSolver:
             self._gram = Table(products, None, 1)
 
     def solve(
-        self,
-        loss: Loss,
-        y: np.ndarray,
-        costs: np.ndarray,
-        n_channels: int,
-        tol: float,
-        most_steps: int,
-        stop: np.ndarray,
+        self, loss: Loss, y: np.ndarray, costs: np.ndarray, n_channels: int, tol: float, most_steps: int
     ) -> tuple[np.ndarray, int, bool]:
         """The weights, the number of surveys, and whether the duality gap fell below `tol` of the objective."""
         table, rows = self._table, np.flatnonzero(costs)
@@ -103,8 +96,7 @@ class DualSolver:
         while n_steps < most_steps and not has_converged:
             n_turns, n_steps = 0, n_steps + 1
             for sweep in range(n_steps * _MOST_SWEEPS, (n_steps + 1) * _MOST_SWEEPS):
-                if stop[0]:
-                    raise CancelledError
+                heed_stop()
                 if n_turns < _TURNS_PER_ROW * len(rows):
                     n_turns += n_restless
                     n_restless = entry(_sweep)(dual, restless[:n_restless], sweep)

@@ -73,14 +73,13 @@ def _solve_primal(sums: Sums, y: np.ndarray, machine: Machine) -> Solution:
 
 
 def _solve_duals(solver: DualSolver, table: Table, machine: Machine, problems: Sequence[Problem]) -> list[Solution]:
-    stop = np.zeros(1, np.int64)
-
     def solve(index: int, _: int) -> Solution:
         y, weights = problems[index]
         costs = machine.C * (np.ones(table.n_rows) if weights is None else weights)
         found, n_steps, has_converged = solver.solve(
-            machine.loss, y, costs, machine.n_channels, machine.tol / 100, machine.most_steps, stop
+            machine.loss, y, costs, machine.n_channels, machine.tol / 100, machine.most_steps
         )
         return Solution(found, n_steps, End.CONVERGED if has_converged else End.OUT_OF_STEPS)
 
+    stop = np.zeros(1, np.int64)
     return run_tasks(solve, len(problems), table.n_threads, stop=stop) if len(problems) > 1 else [solve(0, 0)]

@@ -13,7 +13,7 @@ from briskit._engines.descent.backpropagation import ROWS_OF_TASK, Hand, Network
 from briskit._engines.descent.losses import Loss
 from briskit._engines.descent.table import Table
 from briskit._engines.descent.vectors import dot, padded
-from briskit._runtime import serial_blas
+from briskit._runtime import heed_stop, serial_blas
 from briskit._runtime.crew import helping, lead, new_crew
 from briskit._runtime.structs import aligned, entry
 
@@ -123,6 +123,7 @@ class Trainer:
     def _run(self, rows: np.ndarray) -> tuple[float, float]:
         step, loss, penalty = self._batch_size * int(1 + _WORK_OF_CALL // self._work_of_batch), 0.0, 0.0
         for first in range(0, len(rows), step):
+            heed_stop()
             part = entry(train)(self._leader, rows[first : first + step], self._batch_size)
             loss, penalty = loss + part[0], penalty + part[1]
         return loss, penalty

@@ -6,7 +6,6 @@ Ananiadou (2009). A sparse row thus touches only its own columns.
 """
 
 from collections.abc import Callable
-from concurrent.futures import CancelledError
 from math import exp as scalar_exp
 from math import inf, isfinite, sqrt
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from briskit._engines.descent.plateau import DivergenceError, Plateau
 from briskit._engines.descent.table import Table
 from briskit._engines.descent.tiles import MOST_ROWS, Tile, expect, fetch, shuffle, squared_length
 from briskit._engines.descent.vectors import inner, padded
+from briskit._runtime import heed_stop
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, store
 from briskit._runtime.lanes import (
@@ -124,7 +124,6 @@ def descend(
     start: Line,
     t: float,
     seed: int,
-    stop: np.ndarray,
     held_out: tuple[np.ndarray, Callable[[np.ndarray], float]] | None = None,
     report: Callable[[int, float], None] | None = None,
 ) -> Outcome:
@@ -140,8 +139,7 @@ def descend(
             shuffle_again(rows, seed + epoch)
         loss, walk.was_cut = 0.0, False
         for part in parts:
-            if stop[0]:
-                raise CancelledError
+            heed_stop()
             loss += run(walk, part)
         watched = loss + settle(walk) * counts_penalty
         if not isfinite(watched):

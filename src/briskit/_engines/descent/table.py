@@ -17,7 +17,7 @@ from briskit._engines.descent.products import new_product
 from briskit._engines.descent.tiles import MOST_ROWS, Tile
 from briskit._engines.descent.vectors import padded
 from briskit._engines.holding_out import hold_out
-from briskit._runtime import run_tasks
+from briskit._runtime import heed_stop, run_tasks
 from briskit._runtime.structs import aligned, entry
 
 Result = TypeVar("Result")
@@ -134,6 +134,7 @@ class Table:
         """
         affordable = len(rows) * cycles / (_CYCLES_OF_CHUNK + 32 * n_sums)
         if affordable < 2 or len(rows) <= MOST_ROWS:
+            heed_stop()
             return [work(rows, 0)]
         n_chunks = 1 << int(min(affordable, _MOST_CHUNKS, max(2, _MOST_CELLS_OF_SUMS / n_sums))).bit_length() - 1
         step = -(-len(rows) // (n_chunks * 8)) * 8

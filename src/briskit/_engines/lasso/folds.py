@@ -44,14 +44,14 @@ class CrossValidation(Regression):
         """Mean squared errors by l1 ratio, alpha and fold, and every solve's outcome."""
         n_threads, n_folds = count_threads(), len(self._folds)
         n_at_once = 1 if self._uses_covariances and self._n_columns < _COLUMNS_FOR_THREADS else min(n_threads, n_folds)
-        rule = rule._replace(stop=np.zeros(1, np.int64)) if n_at_once > 1 else rule
+        stop = np.zeros(1, np.int64) if n_at_once > 1 else None
         errors = np.empty((*grids.shape, n_folds))
 
         def work(fold: int, _: int) -> list[Outcome]:
             with threads(n_threads // n_at_once), serial_blas():
                 return self._try_fold(fold, grids, l1_ratios, rule, errors[..., fold])
 
-        by_fold = run_tasks(work, n_folds, n_at_once, stop=rule.stop, label="Folds")
+        by_fold = run_tasks(work, n_folds, n_at_once, stop=stop, label="Folds")
         return errors, [outcome for outcomes in by_fold for outcome in outcomes]
 
     def _summarise(self) -> list[tuple[CrossProducts, CrossProducts]]:

@@ -1,7 +1,6 @@
 """Minimising mean((y - X w - b)^2) / 2 + l1 |w| + l2 w^2 / 2, for one penalty or along a path of them."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from briskit._engines.lasso.shortcuts import extrapolate, newton
 from briskit._engines.lasso.sweeps import DEPTH, GRAM, Descent, adopt, consider, follow_path, measure_gap, sweep
 from briskit._engines.moments.products import NotFiniteError
-from briskit._runtime import serial_blas
+from briskit._runtime import heed_stop, serial_blas
 from briskit._runtime.structs import entry
 
 # Costs are counted in cells of a dense column that a sweep could get through in the same time.
@@ -27,7 +26,6 @@ class Rule(NamedTuple):
     gap_tolerance: float  # for the duality gap, as a share of the mean of y^2 about the intercept
     step_tolerance: float  # for a sweep's largest step, as a share of the largest coefficient
     most_sweeps: int
-    stop: np.ndarray | None = None  # another thread sets stop[0] to cancel
 
 
 class Outcome(NamedTuple):
@@ -91,8 +89,7 @@ class Problem:
         descent.step_tolerance = rule.step_tolerance
         at_once = int(min(max(_COST_OF_PYTHON / (self._sweep_cost + 1), DEPTH), _MOST_SWEEPS_AT_ONCE))
         while (n_sweeps := min(at_once, rule.most_sweeps - descent.n_sweeps)) > 0:
-            if rule.stop is not None and rule.stop[0]:
-                raise CancelledError
+            heed_stop()
             if entry(sweep)(descent, n_sweeps):
                 return True
             self._spent += n_sweeps * self._sweep_cost

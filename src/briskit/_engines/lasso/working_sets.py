@@ -53,7 +53,7 @@ class WorkingSetProblem(Problem):
             room, n_done = max(room, 3 * int(np.count_nonzero(self.coef))), descent.n_sweeps
             is_crowded = self._choose_members(steepness, room)
             if is_crowded:
-                super()._minimise(Rule(np.inf, _ROUGH, n_done + DEPTH, rule.stop))
+                super()._minimise(Rule(np.inf, _ROUGH, n_done + DEPTH))
                 descent.n_sweeps, room, has_converged = n_done, room + room // 4, False
             else:  # hard members must not use up the sweeps before the other columns get their turn
                 allowed = min(max(n_done, _SWEEPS_BEFORE_CHECK), -(-(rule.most_sweeps - n_done) // 2))

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from briskit._runtime import serial_blas
+from briskit._runtime import heed_stop, serial_blas
 from briskit._runtime.pool import executor
 
 Result = TypeVar("Result")
@@ -54,7 +54,7 @@ def aside(decompose: Callable[[], Result], shape: tuple[int, ...]) -> Result:
 
     future = executor().submit(work)
     while wait([future], 0.1).not_done:  # on Windows, a wait without an end takes no Ctrl-C
-        pass
+        heed_stop()
     return future.result()
 
 

@@ -15,6 +15,7 @@ from briskit._engines.svm.cache import RowCache, is_costly
 from briskit._engines.svm.curves import padded
 from briskit._engines.svm.grams import Similarity, cells_and_places, gram_of
 from briskit._engines.svm.workspace import Settings, Workspace
+from briskit._runtime import heed_stop
 from briskit._runtime.jit import kernel
 from briskit._runtime.structs import Floats, Int64s, call, entry, size
 
@@ -45,10 +46,10 @@ def needs_whole_cache(similarity: Similarity, points: Any, n_rows: int) -> bool:
 
 
 class Decomposition:
-    """It solves one problem, of the `n_at_once` that share the cache. Another thread may set `stop[0]`."""
+    """It solves one problem, of the `n_at_once` that share the cache."""
 
-    def __init__(self, similarity: Similarity, points: Any, settings: Settings, n_at_once: int, stop: Any) -> None:
-        self._similarity, self._settings, self._stop = similarity, settings, stop
+    def __init__(self, similarity: Similarity, points: Any, settings: Settings, n_at_once: int) -> None:
+        self._similarity, self._settings = similarity, settings
         self.n_steps, self.is_out_of_steps, self._n_rounds = 0, False, 0
         self._is_costly, n_rows = is_costly(similarity, points), points.shape[0]
         fits = not self._is_costly or 8 * padded(n_rows) ** 2 <= settings.cache_bytes
@@ -86,7 +87,7 @@ class Decomposition:
                 self._solve_block(dual, rows, cache, max(tolerance, _SHARE_OF_GAP * gap))
 
     def _is_over(self, dual: Dual, gap: float, tolerance: float) -> bool:
-        if not tolerance < gap < np.inf or self._stop[0]:
+        if not tolerance < gap < np.inf:
             return True
         self.is_out_of_steps = self.n_steps >= self._settings.most_steps
         self._n_rounds += 1
@@ -114,7 +115,8 @@ class Decomposition:
         coefficients, residuals, *fixed = (field[rows] for field in dual[1:])
         status = smo.PAUSED
         block.n_rows = 0
-        while status == smo.PAUSED and not self._stop[0]:
+        while status == smo.PAUSED:
+            heed_stop()
             status = entry(_solve)(block, cells, places, coefficients, residuals, *fixed)
         self.n_steps += block.n_steps
         moved, changes = _adopt(dual, rows, coefficients)

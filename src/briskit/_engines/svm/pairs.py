@@ -18,7 +18,7 @@ from briskit._engines.svm.decomposition import Decomposition, Dual, needs_whole_
 from briskit._engines.svm.grams import Given, Similarity, cells_and_places, diagonal_of, gram_of, new_table
 from briskit._engines.svm.workspace import Settings, Workspace
 from briskit._reuse import reusable
-from briskit._runtime import count_threads, report_progress, run_tasks, threads
+from briskit._runtime import count_threads, heed_stop, report_progress, run_tasks, threads
 from briskit._runtime.jit import kernel
 from briskit._runtime.structs import Floats, Int64s, call, entry, size
 
@@ -91,15 +91,15 @@ def solve_pairs(problems: Problems, settings: Settings, keeps_values: bool = Fal
     shape, counts = (len(problems.starts) - 2, len(problems.targets)), problems.starts[1:] - problems.starts[:-1]
     values = np.zeros(shape if keeps_values else 0)
     solution = Solution(np.zeros(shape), values, np.zeros(len(firsts)), *np.zeros((2, len(firsts)), np.int64))
-    sizes, stop = counts[firsts] + counts[seconds], np.zeros(1, np.int64)
+    sizes = counts[firsts] + counts[seconds]
     if isinstance(problems.similarity, Given):
         settings = settings._replace(cache_bytes=settings.cache_bytes - problems.similarity.bytes_of_cache)
     is_small = sizes <= _most_rows_solved_whole(problems)
     small = is_small.nonzero()[0]
     if len(small):
-        _solve_small(problems, settings, solution, small, max(int(sizes[small].max()), 1), stop)
+        _solve_small(problems, settings, solution, small, max(int(sizes[small].max()), 1))
     if len(small) < len(sizes):
-        _solve_large(problems, settings, solution, np.flatnonzero(~is_small), stop)
+        _solve_large(problems, settings, solution, np.flatnonzero(~is_small))
     return solution
 
 
@@ -111,7 +111,7 @@ def _most_rows_solved_whole(problems: Problems) -> int:
     return min(_MOST_ROWS_SOLVED_WHOLE, _MOST_CELLS_SOLVED_WHOLE // problems.points.shape[1])
 
 
-def _solve_large(problems: Problems, settings: Settings, solution: Solution, pairs: np.ndarray, stop: Any) -> None:
+def _solve_large(problems: Problems, settings: Settings, solution: Solution, pairs: np.ndarray) -> None:
     """A thread for each problem, if there are enough of them and none needs the cache. Else all share each in turn."""
     firsts, seconds, _ = pairs_of(len(problems.starts) - 1)
     starts, n_threads = problems.starts, count_threads()
@@ -129,7 +129,7 @@ def _solve_large(problems: Problems, settings: Settings, solution: Solution, pai
         lows, highs = np.sort([signs * problems.lows[rows], signs * problems.highs[rows]], axis=0)
         points = problems.points if len(rows) == starts[-1] else problems.points[rows]
         targets = signs * problems.targets[rows]
-        solver = Decomposition(problems.similarity, points, settings, n_at_once, stop)
+        solver = Decomposition(problems.similarity, points, settings, n_at_once)
         dual = Dual(points, np.zeros(len(rows)), targets.copy(), lows, highs, problems.diagonal[rows])
         solution.intercepts[pair], solution.n_steps[pair] = solver.solve(dual), solver.n_steps
         solution.statuses[pair] = smo.OUT_OF_STEPS if solver.is_out_of_steps else smo.SOLVED
@@ -142,7 +142,7 @@ def _solve_large(problems: Problems, settings: Settings, solution: Solution, pai
             solve_pair(pairs[index])
 
     if n_at_once > 1:
-        run_tasks(solve_alone, len(pairs), n_threads, stop=stop, label=_LABEL)
+        run_tasks(solve_alone, len(pairs), n_threads, stop=np.zeros(1, np.int64), label=_LABEL)
         return
     for done, pair in enumerate(pairs, start=1):
         with np.errstate(all="ignore"):  # an overflow shows in the intercept
@@ -150,9 +150,7 @@ def _solve_large(problems: Problems, settings: Settings, solution: Solution, pai
         report_progress(_LABEL, done, len(pairs))
 
 
-def _solve_small(
-    problems: Problems, settings: Settings, solution: Solution, pairs: np.ndarray, most_rows: int, stop: np.ndarray
-) -> None:
+def _solve_small(problems: Problems, settings: Settings, solution: Solution, pairs: np.ndarray, most_rows: int) -> None:
     n_threads = min(count_threads(), len(pairs)) if len(pairs) * most_rows >= _ROWS_FOR_THREADS else 1
     n_tasks = 1 if n_threads == 1 else min(len(pairs), n_threads * _TASKS_FOR_EACH_THREAD)
     firsts, seconds, _ = pairs_of(len(problems.starts) - 1)
@@ -165,11 +163,12 @@ def _solve_small(
             workspaces[worker] = Workspace(similarity, points.shape[1], most_rows, table_bytes, settings)
         block = workspaces[worker].block
         waiting = pairs[task * len(pairs) // n_tasks : (task + 1) * len(pairs) // n_tasks]
-        while len(waiting) and not stop[0]:
+        while len(waiting):
+            heed_stop()
             n_done = entry(_solve_in_turn)(block, points, places, *problems[2:], firsts, seconds, waiting, *solution)
             waiting = waiting[n_done:]
 
-    run_tasks(work, n_tasks, n_threads, stop=stop if n_threads > 1 else None, label=_LABEL)
+    run_tasks(work, n_tasks, n_threads, stop=np.zeros(1, np.int64) if n_threads > 1 else None, label=_LABEL)
 
 
 @kernel
