@@ -106,3 +106,12 @@ def test_a_member_that_never_errs_has_no_correlation_and_other_models_are_refuse
             ensemble_diversity(model.fit(X, y), X, y)
     with pytest.raises(InputError, match="all classifiers or all regressors"):
         ensemble_diversity([members[0], LinearRegression().fit(X, y)], X, y)
+
+
+def test_members_may_come_as_named_pairs_and_labels_of_another_kind_are_refused():
+    X, y = table()
+    pairs = [(name, GaussianNB().fit(X, y)) for name in "ab"]
+    assert ensemble_diversity(pairs, X, y).names == ["a", "b"]
+    for members, labels, cause in (pairs, y.astype(str), "none of"), (pairs * 2, y, "same name"), ([1, 2], y, "model"):
+        with pytest.raises(InputError, match=cause):
+            ensemble_diversity(members, X, labels)

@@ -13,7 +13,7 @@ import briskit.ensemble
 from briskit._errors import InputError
 from briskit._members.composite import Composite
 from briskit._members.lessons import columns_of
-from briskit._members.template import is_ours
+from briskit._members.template import having, is_ours
 from briskit._runtime import serial_blas
 from briskit._table import count_rows, encode_labels, numeric_targets
 from briskit._table.tables import as_frame
@@ -57,7 +57,7 @@ def ensemble_diversity(ensemble: Any, X: Any, y: Any) -> Diversity:
     ----------
     ensemble : fitted ensemble, or list or dict of fitted estimators
         A forest, or a Bagging, AdaBoost, Voting or Stacking estimator, of briskit or scikit-learn; or models that you
-        think of combining, all classifiers or all regressors.
+        think of combining, all classifiers or all regressors. A list may hold (name, model) pairs.
     X, y
         A table that they take, and one target.
 
@@ -80,8 +80,8 @@ def ensemble_diversity(ensemble: Any, X: Any, y: Any) -> Diversity:
     """
     members = _members_of(ensemble)
     classifies = is_classifier(next(iter(members.values())))
-    if len(members) < 2 or any(is_classifier(member) != classifies for member in members.values()):
-        raise InputError(f"{_OWNER} needs two or more members, all classifiers or all regressors.")
+    if any(is_classifier(member) != classifies for member in members.values()):
+        raise InputError(f"{_OWNER} needs members that are all classifiers or all regressors.")
     classes, truth = encode_labels(y, _OWNER) if classifies else ([], numeric_targets(y, _OWNER))
     refuse_other_length(count_rows(X), len(truth))
     if truth.shape[1] > 1:
@@ -107,7 +107,8 @@ def ensemble_diversity(ensemble: Any, X: Any, y: Any) -> Diversity:
 
 def _members_of(ensemble: Any) -> dict[str, Any]:
     if isinstance(ensemble, list | tuple | Mapping):
-        pairs = ensemble.items() if isinstance(ensemble, Mapping) else enumerate(ensemble)
+        items = ensemble.items() if isinstance(ensemble, Mapping) else ensemble
+        pairs = [item if isinstance(item, tuple) and len(item) == 2 else (at, item) for at, item in enumerate(items)]
     else:
         names = [family + task for family in _FAMILIES for task in ("Classifier", "Regressor")]
         kinds = tuple(getattr(library, name) for library in (briskit.ensemble, sklearn.ensemble) for name in names)
@@ -119,8 +120,10 @@ def _members_of(ensemble: Any) -> dict[str, Any]:
         check_is_fitted(ensemble)
         pairs = vars(ensemble).get("named_estimators_", dict(enumerate(ensemble.estimators_))).items()
     members = {str(name): member for name, member in pairs if not isinstance(member, str)}
-    if not members:
-        raise InputError(f"{_OWNER} needs two or more members, and got none.")
+    if len(members) < 2 or not all(map(having("predict").allows, members.values())):
+        raise InputError(f"{_OWNER} needs two or more members, each a fitted model.")
+    if len({str(name) for name, _ in pairs}) < len(pairs):
+        raise InputError(f"{_OWNER} got two members of the same name. Rename one.")
     return members
 
 
@@ -144,13 +147,16 @@ def _as_codes(answers: Iterator[np.ndarray], members: list[Any], ensemble: Any, 
     numbers = {label: at for at, label in enumerate(classes.tolist())}
     labels = getattr(ensemble, "classes_", None)
     shows_labels = hasattr(ensemble, "estimator_weights_") or isinstance(getattr(ensemble, "cv", None), str)
-    chosen = []
+    chosen, shares_a_label = [], False
     for member, answer in zip(members, answers, strict=True):
         known = meant = np.asarray(member.classes_)
         if labels is not None and not (shows_labels or np.array_equal(known, labels)):
             meant = labels[known.astype(np.intp)]
         codes = [numbers.setdefault(label, len(numbers)) for label in meant.tolist()]
+        shares_a_label |= min(codes) < len(classes)
         chosen.append(np.array(codes, np.min_scalar_type(max(codes)))[np.searchsorted(known, answer)])
+    if not shares_a_label:
+        raise InputError(f"y has none of the labels that the members know: {classes[:3]} against {meant[:3]}.")
     return np.stack(chosen)
 
 
