@@ -26,12 +26,12 @@ MEMBERS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def real(rows: int, draw: np.random.Generator, path: Path, target: str, as_frame: bool) -> Data:
-    """Shuffled. Text is a frame's strings, or else codes."""
+def real(rows: int, draw: np.random.Generator, path: Path, target: str) -> Data:
+    """Shuffled, with its text."""
     polars = import_module("polars")
     frame = polars.read_csv(path, null_values="NA").drop_nulls().sample(fraction=1, shuffle=True, seed=0)[:rows]
     X, y = frame.drop(target), frame[target]
-    return X if as_frame else _as_codes(X), (y if y.dtype.is_numeric() else y.rank("dense")).to_numpy()
+    return X, (y if y.dtype.is_numeric() else y.rank("dense")).to_numpy()
 
 
 def _as_codes(frame: Any) -> np.ndarray:
@@ -95,29 +95,24 @@ def _generated(rows: int, classes: int) -> Sample:
 
 
 TWO, NUMBERS = _generated(100_000, 2), _generated(100_000, 0)
-TEN, FEW, FEW_NUMBERS = _generated(20_000, 10), _generated(300, 2), _generated(300, 0)
+TEN, FEW = _generated(20_000, 10), _generated(300, 2)
 LETTER = Sample("letter", 20_000, letter, file="letter.csv")
-ADULT = Sample("adult", 45_000, real, ("class", False), file="adult.csv.gz")
-ADULT_TEXT = Sample("adult with its text", 45_000, real, ("class", True), file="adult.csv.gz")
-DIAMONDS_TEXT = Sample("diamonds with its text", 54_000, real, ("price", True), file="diamonds.csv.gz")
+ADULT_TEXT = Sample("adult with its text", 45_000, real, ("class",), file="adult.csv.gz")
+DIAMONDS_TEXT = Sample("diamonds with its text", 54_000, real, ("price",), file="diamonds.csv.gz")
 
 _OF_TREES = [
-    ensemble("AdaBoostClassifier", TWO),
-    ensemble("AdaBoostRegressor", NUMBERS, n_estimators=20),
-    ensemble("BaggingClassifier", TWO, n_estimators=6),
-    ensemble("BaggingRegressor", NUMBERS, n_estimators=6),
+    ensemble("AdaBoostClassifier", TWO, n_estimators=20),
+    ensemble("AdaBoostRegressor", NUMBERS, n_estimators=10),
+    ensemble("BaggingClassifier", TWO, n_estimators=4),
+    ensemble("BaggingRegressor", NUMBERS, n_estimators=4),
 ]
 _OF_TREES_ELSEWHERE = [
     *(
         ensemble(f"{family}Classifier", each)
         for family in ("AdaBoost", "Bagging")
-        for each in (FEW, ADULT, ADULT_TEXT, LETTER)
+        for each in (FEW, ADULT_TEXT, LETTER)
     ),
-    *(
-        ensemble(f"{family}Regressor", each)
-        for family in ("AdaBoost", "Bagging")
-        for each in (FEW_NUMBERS, DIAMONDS_TEXT)
-    ),
+    *(ensemble(f"{family}Regressor", DIAMONDS_TEXT) for family in ("AdaBoost", "Bagging")),
     ensemble("BaggingClassifier", TEN, max_features=0.5),
 ]
 _OF_OURS = [
@@ -135,12 +130,8 @@ _SMALL_TEN = _generated(2000, 10)
 _OF_THEIRS = [
     ensemble("AdaBoostClassifier", _SMALL_TEN, "logistic", theirs=True, n_estimators=10),
     ensemble("BaggingClassifier", _SMALL_TEN, "tree", theirs=True),
-    ensemble("VotingClassifier", _SMALL_TEN, "tree", "logistic", theirs=True),
     ensemble("StackingClassifier", _SMALL_TEN, "tree", "logistic", theirs=True),
-    *(
-        ensemble(f"{kind}Classifier", _SMALL_TEN, "tree", theirs=True)
-        for kind in ("OneVsRest", "OneVsOne", "OutputCode")
-    ),
+    *(ensemble(f"{kind}Classifier", _SMALL_TEN, "tree", theirs=True) for kind in ("OneVsRest", "OneVsOne")),
 ]
 _OURS = _OF_TREES + _OF_TREES_ELSEWHERE + _OF_OURS
 _ERROR = "held-out error"
