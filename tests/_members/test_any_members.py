@@ -1,7 +1,9 @@
 """What holds for every composite, whatever its members are."""
 
 import pickle
-import time
+import threading
+import warnings
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -17,6 +19,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import briskit
 from briskit._members import running
@@ -25,6 +28,7 @@ from briskit.feature_extraction.text import CountVectorizer
 from briskit.linear_model import LogisticRegression, SGDClassifier
 from briskit.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from briskit.naive_bayes import MixedNB, MultinomialNB
+from briskit.neural_network import MLPClassifier
 from briskit.preprocessing import TableEncoder
 from briskit.svm import SVC
 from briskit.tree import DecisionTreeClassifier
@@ -83,15 +87,14 @@ def test_documents_pass_through(name, kind, tmp_path):
     assert briskit.load(tmp_path / "model").predict(["more tea", "fish"]).tolist() == ["brew", "food"]
 
 
+@pytest.mark.usefixtures("side_by_side")
 @each_wrap
 @pytest.mark.parametrize("member", [LogisticRegression(), MixedNB()], ids=["linear", "bayes"])
-def test_members_side_by_side_give_the_bits_of_members_in_turn_and_go_into_a_file(wrap, member, monkeypatch, tmp_path):
+def test_members_side_by_side_give_the_bits_of_members_in_turn_and_go_into_a_file(wrap, member, tmp_path):
     X, y = table(n_classes=4)
     X, y = pl.DataFrame(X), np.array(list("wxyz"))[y]
     with briskit.threads(1):
         expected = answers(wrap(member).fit(X, y), X)
-    monkeypatch.setattr(running, "_SECONDS_WORTH_THREADS", 0)
-    monkeypatch.setattr(running, "_BUSY", np.inf)
     model = wrap(member).fit(X, y)
     briskit.save(model, tmp_path / "model")
     for each in (model, briskit.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
@@ -172,33 +175,71 @@ def test_the_fault_of_a_member_comes_through(wrap):
         wrap(LogisticRegression()).fit(frame, y)
 
 
+@pytest.fixture
+def side_by_side(monkeypatch):
+    monkeypatch.setattr(running, "_SECONDS_WORTH_THREADS", 0)
+    monkeypatch.setattr(running, "_BUSY", np.inf)
+
+
+@pytest.mark.usefixtures("side_by_side")
+@pytest.mark.parametrize("name", ["stacking", "rest", "pairs"])
+def test_numpys_global_seed_decides_unseeded_members_on_any_threads(name):
+    X, y = table(n_classes=8, rows=1000)
+
+    def fitted(seed, n_threads):
+        np.random.seed(seed)  # noqa: NPY002
+        with briskit.threads(n_threads):
+            return WRAPS[name](DecisionTreeClassifier(max_features=1, max_depth=4)).fit(X, y)
+
+    model = fitted(0, 2)
+    assert all(type(member.random_state) is int for member in model.estimators_)
+    assert_same(answers(model, X), answers(fitted(0, 1), X))
+    assert not np.array_equal(model.predict(X), fitted(1, 2).predict(X))
+
+
+@pytest.mark.usefixtures("side_by_side")
+@each_wrap
+def test_code_that_is_not_ours_stays_on_the_calling_thread(wrap):
+    threads = set()
+
+    def kernel(one, other):
+        threads.add(threading.get_ident())
+        return one @ other.T
+
+    for member in SVC(kernel=kernel), make_pipeline(FunctionTransformer(lambda X: kernel(X, np.eye(6))), MixedNB()):
+        wrap(member).fit(*table(rows=60))
+    assert threads == {threading.get_ident()}
+
+
+@pytest.mark.parametrize("kind", [AdaBoostClassifier, BaggingClassifier])
+def test_a_regressor_is_refused_where_labels_are_counted(kind):
+    with pytest.raises(briskit.InputError, match="Ridge is a regressor"):
+        kind(sklearn.linear_model.Ridge()).fit(*table())
+
+
 @posix_only
-def test_ctrl_c_reaches_members_on_other_threads():
-    def job_of(index):
-        def spin():
-            end = time.perf_counter() + (20 if index else 0.01)
-            while time.perf_counter() < end:
-                pass
-
-        return spin
-
-    assert_ctrl_c_ends(lambda: running.run_jobs(job_of, None, 5, are_ours=True), after=0.1)
+@pytest.mark.usefixtures("side_by_side")
+@pytest.mark.parametrize(
+    "member",
+    [SGDClassifier(max_iter=10**6, tol=None), MLPClassifier(8, max_iter=10**6, n_iter_no_change=10**6)],
+    ids=type,
+)
+def test_ctrl_c_reaches_members_on_other_threads(member):
+    X, y = table(n_classes=2, rows=2000)
+    with warnings.catch_warnings(action="ignore"):
+        sklearn.clone(member).set_params(max_iter=1).fit(X, y)
+    jobs = [list, *(partial(sklearn.clone(member).fit, X, y) for _ in range(3))]
+    assert_ctrl_c_ends(lambda: running.run_jobs(jobs.__getitem__, None, 4, are_ours=True), after=0.05)
 
 
 @posix_only
 @pytest.mark.parametrize(
-    "model",
-    [
-        BaggingClassifier(n_estimators=500),
-        AdaBoostClassifier(n_estimators=100_000),
-        BaggingClassifier(SGDClassifier(), 5000),
-    ],
-    ids=["trees", "stumps", "others"],
+    "model", [BaggingClassifier(n_estimators=5000), AdaBoostClassifier(n_estimators=100_000)], ids=type
 )
 def test_ctrl_c_ends_a_long_fit(model):
-    X, y = table(n_classes=2, rows=100_000)
+    X, y = table(n_classes=2, rows=30_000)
     sklearn.clone(model).set_params(n_estimators=2).fit(X[:3000], y[:3000])
-    assert_ctrl_c_ends(lambda: model.fit(X, y), after=0.15)
+    assert_ctrl_c_ends(lambda: model.fit(X, y), after=0.1)
 
 
 def test_the_manual_runs(monkeypatch):

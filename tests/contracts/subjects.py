@@ -74,7 +74,7 @@ TREES = [cls for cls in TREES if cls not in COMPOSITES]
 WEIGHTED = [cls for cls in ESTIMATORS if has_fit_parameter(cls, "sample_weight")]
 
 QUICK = {"effort": "quick", "random_state": 0}
-QUICK_TREES = {"n_estimators": 6, "max_iter": 6, "learning_rate": 1.0}
+QUICK_TREES = {"n_estimators": 6, "max_iter": 6, "learning_rate": 1.0, "cv": 2}
 _QUICK_NETWORK = {"hidden_layer_sizes": 16, "learning_rate_init": 0.03, "max_iter": 100}
 QUICK_BY_NAME = {
     "ElasticNet": {"alpha": 0.01},

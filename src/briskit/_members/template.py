@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils import check_random_state
 
 from briskit._parameters import Choice
 from briskit.tree._cart import MOST_SEEDS
@@ -30,8 +31,16 @@ def is_simple(estimator: Any) -> bool:
     )
 
 
+def _is_foreign_code(value: Any) -> bool:
+    """A function or a splitter, which may draw from a global generator or keep state."""
+    is_code = callable(value) or hasattr(value, "get_n_splits")
+    return is_code and not isinstance(value, type) and not getattr(value, "__module__", "").startswith("briskit.")
+
+
 class Template:
-    def __init__(self, estimator: Any) -> None:
+    """If it `keeps_seeds`, a member's seed fills only the `random_state`s that are None."""
+
+    def __init__(self, estimator: Any, *, keeps_seeds: bool = False) -> None:
         self.estimator = clone(estimator)
         parameters = self.estimator.get_params()
         inner = [value for value in parameters.values() if hasattr(value, "fit")]
@@ -39,9 +48,17 @@ class Template:
         self.is_ours = all(
             is_ours(each) or type(each) in (Pipeline, ColumnTransformer, FeatureUnion) for each in [estimator, *inner]
         )
-        self._seeded = sorted(name for name in parameters if name.rpartition("__")[2] == "random_state")
+        self.suits_threads = self.is_ours and not any(map(_is_foreign_code, parameters.values()))
+        states = (name for name in parameters if name.rpartition("__")[2] == "random_state")
+        self._seeded = sorted(name for name in states if not keeps_seeds or parameters[name] is None)
         has_generator = isinstance(parameters.get("random_state"), np.random.RandomState)
         self._shares_parameters = is_ours(estimator) and not (inner or has_generator)
+
+    def global_seeds(self, count: int) -> list[int] | list[None]:
+        """Members side by side would reach NumPy's global generator in any order, so it is asked for them at once."""
+        if self.suits_threads and self._seeded:
+            return check_random_state(None).randint(MOST_SEEDS, size=count).tolist()
+        return [None] * count
 
     def new(self, seed: int | None = None) -> Any:
         """An unfitted member, in which every `random_state` follows from the seed, if there is one."""

@@ -7,7 +7,9 @@ from threading import get_ident
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, is_regressor
 
+from briskit._errors import InputError
 from briskit._members.lessons import Lesson, teach
 from briskit._members.reading import Reading
 from briskit._members.running import Job, run_jobs
@@ -31,6 +33,15 @@ class Course:
     n_jobs: int | None = None
     weights: np.ndarray | None = None  # rows of weight zero are in no lesson
 
+    def __post_init__(self) -> None:
+        """Only a problem of two classes, which brings its own `y`, can do with a regressor's scores."""
+        member, counts_labels = self.template.estimator, self.y is not None and self.labels is not None
+        if counts_labels and isinstance(member, BaseEstimator) and is_regressor(member):
+            raise InputError(
+                f"{self.reading.owner} counts predicted labels, and {type(member).__name__} is a regressor. Give a "
+                "classifier."
+            )
+
 
 class Trainer:
     """For any estimator. Where its class allows, a member reuses the last one's work on a whole table, such as bins."""
@@ -47,7 +58,7 @@ class Trainer:
             return type(None) if (lesson := lesson_of(index)) is None else self._job(lesson)
 
         are_samples = course.y is not None  # of one problem
-        return run_jobs(job_of, course.n_jobs, count, are_ours=course.template.is_ours, are_even=are_samples)
+        return run_jobs(job_of, course.n_jobs, count, are_ours=course.template.suits_threads, are_even=are_samples)
 
     def fit_and_answer(self, lesson: Lesson) -> tuple[Any, np.ndarray]:
         """One member, and its predictions for all rows in the terms of `y`."""
@@ -59,7 +70,7 @@ class Trainer:
         course, lesson = self.course, lesson._replace(y=self._shown(lesson.y))
         member = course.template.new(lesson.seed)
         job = partial(teach, member, lesson, course.X, self._y, course.params)
-        if not course.template.is_ours:
+        if not course.template.suits_threads:
             return job
         is_whole = lesson.rows is lesson.draws is lesson.columns is None
         memo = self._memos.setdefault(get_ident(), {}) if is_whole and sharing_of(member) else None

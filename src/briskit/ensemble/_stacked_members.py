@@ -10,7 +10,6 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -29,7 +28,7 @@ from briskit._table import count_rows, row_weights
 from briskit._table.subsets import told_apart
 from briskit._table.tables import as_frame, as_table, is_sparse
 from briskit._table_estimator import require
-from briskit.linear_model._folds import FOLDS
+from briskit.model_selection._folds import CV, make_folds
 
 METHODS = ("predict_proba", "decision_function", "predict")
 
@@ -50,7 +49,7 @@ class Stacking(NamedComposite):
     _choices: ClassVar[Mapping[str, Sequence[Choice]]] = {
         "estimators": NAMED,
         "final_estimator": (having("fit"), NONE),
-        "cv": (*FOLDS, one_of("prefit")),
+        "cv": (*CV, one_of("prefit")),
         "n_jobs": N_JOBS,
         "passthrough": (BOOLEAN,),
         "verbose": VERBOSE,
@@ -108,15 +107,16 @@ class Stacking(NamedComposite):
     ) -> tuple[list[Any], list[Any]]:
         """The members fitted on all rows, and the answers of their copies, each for the rows that it did not see."""
         folds, jobs = self._folds(X, y, params), list[Job]()
-        templates = [Template(member) for member in kept.values()]
+        templates = [Template(member, keeps_seeds=True) for member in kept.values()]
         for name, template, method in zip(kept, templates, methods, strict=True):
             own = self._routed("fit", params, name, ["sample_weight"], ["groups"])
-            jobs.append(partial(teach, template.new(), Lesson(), X, y, own))
+            whole, *copies = map(template.new, template.global_seeds(1 + len(folds)))
+            jobs.append(partial(teach, whole, Lesson(), X, y, own))
             is_pairwise = get_tags(template.estimator).input_tags.pairwise
-            for train, test in folds:
+            for copy, (train, test) in zip(copies, folds, strict=True):
                 lesson = Lesson(rows=train, columns=train if is_pairwise else None)
-                jobs.append(partial(answer_held_out, template.new(), lesson, X, y, own, test, method))
-        are_ours, n_each = all(template.is_ours for template in templates), 1 + len(folds)
+                jobs.append(partial(answer_held_out, copy, lesson, X, y, own, test, method))
+        are_ours, n_each = all(template.suits_threads for template in templates), 1 + len(folds)
         batches = [jobs[at : at + n_each] for at in range(0, len(jobs), n_each)] if are_ours else [jobs]
         results = [
             result
@@ -128,15 +128,16 @@ class Stacking(NamedComposite):
         return results[::n_each], [_gathered(*pair, classes, order) for pair in zip(parts, methods, strict=True)]
 
     def _folds(self, X: Any, y: np.ndarray, params: dict[str, Any]) -> list[Fold]:
-        splitter, rows = check_cv(self.cv, y, classifier=is_classifier(self)), np.arange(len(y))
-        weights = row_weights(params.get("sample_weight"), len(y))
+        rows, weights = np.arange(len(y)), row_weights(params.get("sample_weight"), len(y))
         if isinstance(self.cv, Integral | None) and weights is not None and not weights.all():
             counted = np.flatnonzero(weights)  # the others must not move a row to another fold
-            folds = [(counted[train], counted[test]) for train, test in splitter.split(counted, y[counted])]
+            folds = [
+                (counted[fold.train], counted[fold.test]) for fold in make_folds(self.cv, self, counted, y[counted])
+            ]
             return [(folds[0][0], np.append(folds[0][1], rows[weights == 0])), *folds[1:]]
-        splits = splitter.split(X, y, **self._routed("fit", params, "splitter", ["groups"], ["sample_weight"]))
-        folds = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
-        if not folds or not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), rows):
+        keywords = self._routed("fit", params, "splitter", ["groups"], ["sample_weight"])
+        folds = [(fold.train, fold.test) for fold in make_folds(self.cv, self, X, y, **keywords)]
+        if not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), rows):
             raise InputError(
                 "Stacking only works for partitions: cv must hold out each row exactly once, as KFold does."
             )
@@ -144,10 +145,11 @@ class Stacking(NamedComposite):
 
     def _method_of(self, name: str, member: Any) -> str:
         wanted = getattr(self, "stack_method", "predict")
-        for method in METHODS if wanted == "auto" else [wanted]:
+        methods = METHODS if wanted == "auto" else [wanted]
+        for method in methods:
             if hasattr(member, method):
                 return method
-        raise InputError(f"Underlying estimator {name} does not implement the method {wanted}. Choose another.")
+        raise InputError(f"Underlying estimator {name} does not implement {' or '.join(methods)}. Choose another.")
 
     def _ask_final(self, method: str, X: Any, **params: Any) -> Any:
         features = self._features(X)

@@ -56,7 +56,7 @@ class Reduction(ClassifierMixin, Composite):
         return self._rows_of_members
 
     def _begin(self, X: Any, method: str, params: dict[str, Any]) -> Course:
-        template = Template(self.estimator)
+        template = Template(self.estimator, keeps_seeds=True)
         reading, X = learn_reading(X, self._name, unwrapping_for=template if self._unwraps_frames else None)
         params = self._routed(method, params, "estimator", ["sample_weight"])
         weights = row_weights(params.get("sample_weight"), count_rows(X))
@@ -66,6 +66,7 @@ class Reduction(ClassifierMixin, Composite):
     def _solve(self, course: Course, count: int, problem_of: Callable[[int], Problem]) -> tuple[list[Any], Reading]:
         """A member for each problem. One in which all rows with weight are on one side gets a `Constant`."""
         is_pairwise, constants = get_tags(self).input_tags.pairwise, {}
+        seeds = course.template.global_seeds(count)
         seen: list[Any] = [None] * count  # with a kernel as `X`, a member's columns are its rows
 
         def lesson_of(index: int) -> Lesson | None:
@@ -76,7 +77,7 @@ class Reduction(ClassifierMixin, Composite):
             if (n_positive := np.count_nonzero(counted)) in (0, len(counted)):
                 constants[index] = Constant(int(n_positive > 0))
                 return None
-            return Lesson(rows=rows, columns=rows if is_pairwise else None, y=y)
+            return Lesson(seeds[index], rows, columns=rows if is_pairwise else None, y=y)
 
         trainer = trainer_for(course)
         members = [constants.get(at, member) for at, member in enumerate(trainer.fit_all(count, lesson_of))]
@@ -93,9 +94,8 @@ class Reduction(ClassifierMixin, Composite):
         _, codes = self._read_classes(y, count_rows(course.X), classes)
         count, problem_of = problems_of(codes, len(classes))
         reading = course.reading if members is None else self._reading
-        members = [
-            course.template.new() if type(each) is Constant else each for each in members or [Constant(0)] * count
-        ]
+        pairs = zip(members or [Constant(0)] * count, course.template.global_seeds(count), strict=True)
+        members = [course.template.new(seed) if type(each) is Constant else each for each, seed in pairs]
         keywords = {**course.params, "classes": _ZERO_AND_ONE}
 
         def job_of(index: int) -> Job:
@@ -105,7 +105,7 @@ class Reduction(ClassifierMixin, Composite):
             lesson = Lesson(rows=rows, y=y.astype(np.intp))
             return partial(teach, members[index], lesson, course.X, None, keywords, "partial_fit")
 
-        fitted = run_jobs(job_of, self.n_jobs, count, are_ours=course.template.is_ours)
+        fitted = run_jobs(job_of, self.n_jobs, count, are_ours=course.template.suits_threads)
         self.classes_, self._rows_of_members = classes, None
         self._adopt_members(fitted, reading)
 
