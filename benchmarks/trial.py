@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from hashlib import sha256
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context
 from pathlib import Path
 from statistics import fmean, median
 from threading import Thread
@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import parallel_config
+from joblib.externals.loky import get_reusable_executor
 from numba.core.event import install_recorder
 from sklearn.base import clone, is_classifier
 from threadpoolctl import threadpool_limits
@@ -217,6 +218,8 @@ def _run_job(trial: Trial, wanted: set[Measure], scale: float) -> tuple[dict[Mea
                 timed[Measure.FIT]()
                 for measure in short:
                     figures[measure] = min(figures[measure], _median_seconds(timed[measure], REPEAT_SECONDS * scale))
+    if active_children():
+        get_reusable_executor(reuse=True).terminate()  # or this process would wait for joblib's workers to time out
     return figures, library.package == "briskit" and bool(compilations.buffer)  # a peer compiles in its warm-up
 
 

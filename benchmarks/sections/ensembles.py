@@ -21,8 +21,6 @@ MEMBERS: dict[str, tuple[str, dict[str, Any]]] = {
     "logistic": ("linear_model.LogisticRegression", {"max_iter": 1000}),
     "linear SVM": ("svm.LinearSVC", {"random_state": 0}),
     "neighbours": ("neighbors.KNeighborsClassifier", {}),
-    "regression forest": ("ensemble.RandomForestRegressor", {"n_estimators": 5, "random_state": 0}),
-    "ridge": ("linear_model.Ridge", {}),
 }
 
 
@@ -101,37 +99,26 @@ ADULT_TEXT = Sample("adult with its text", 45_000, real, ("class",), file="adult
 DIAMONDS_TEXT = Sample("diamonds with its text", 54_000, real, ("price",), file="diamonds.csv.gz")
 
 _OF_TREES = [
-    ensemble("AdaBoostClassifier", TWO, n_estimators=20),
-    ensemble("AdaBoostRegressor", NUMBERS, n_estimators=10),
+    ensemble("AdaBoostClassifier", TWO, n_estimators=10),
+    ensemble("AdaBoostRegressor", NUMBERS, n_estimators=6),
     ensemble("BaggingClassifier", TWO, n_estimators=4),
     ensemble("BaggingRegressor", NUMBERS, n_estimators=4),
 ]
 _OF_TREES_ELSEWHERE = [
-    *(
-        ensemble(f"{family}Classifier", each)
-        for family in ("AdaBoost", "Bagging")
-        for each in (FEW, ADULT_TEXT, LETTER)
-    ),
-    *(ensemble(f"{family}Regressor", DIAMONDS_TEXT) for family in ("AdaBoost", "Bagging")),
-    ensemble("BaggingClassifier", TEN, max_features=0.5),
+    ensemble("AdaBoostClassifier", ADULT_TEXT),
+    ensemble("AdaBoostRegressor", DIAMONDS_TEXT),
+    ensemble("BaggingClassifier", FEW),
+    ensemble("BaggingClassifier", LETTER),
 ]
 _OF_OURS = [
     ensemble("VotingClassifier", TEN, "forest", "logistic", "neighbours", voting="soft", intelex=True),
-    ensemble("StackingClassifier", _generated(20_000, 2), "forest", "logistic", intelex=True),
-    ensemble("StackingRegressor", _generated(10_000, 0), "regression forest", "ridge", intelex=True),
+    ensemble("StackingClassifier", _generated(5000, 2), "forest", "logistic", intelex=True),
     ensemble("OneVsRestClassifier", TEN, "logistic", intelex=True),
-    ensemble("OneVsRestClassifier", LETTER, "tree"),
     ensemble("OneVsOneClassifier", LETTER, "linear SVM"),
-    ensemble("OneVsOneClassifier", LETTER, "tree"),
     ensemble("OutputCodeClassifier", LETTER, "tree"),
-    ensemble("OutputCodeClassifier", TEN, "linear SVM"),
 ]
-_SMALL_TEN = _generated(2000, 10)
 _OF_THEIRS = [
-    ensemble("AdaBoostClassifier", _SMALL_TEN, "logistic", theirs=True, n_estimators=10),
-    ensemble("BaggingClassifier", _SMALL_TEN, "tree", theirs=True),
-    ensemble("StackingClassifier", _SMALL_TEN, "tree", "logistic", theirs=True),
-    *(ensemble(f"{kind}Classifier", _SMALL_TEN, "tree", theirs=True) for kind in ("OneVsRest", "OneVsOne")),
+    ensemble(f"{kind}Classifier", _generated(2000, 10), "tree", theirs=True) for kind in ("Bagging", "OneVsOne")
 ]
 _OURS = _OF_TREES + _OF_TREES_ELSEWHERE + _OF_OURS
 _ERROR = "held-out error"
