@@ -187,7 +187,7 @@ def test_numpys_global_seed_decides_unseeded_members_on_any_threads(name):
     X, y = table(n_classes=8, rows=1000)
 
     def fitted(seed, n_threads):
-        np.random.seed(seed)  # noqa: NPY002
+        np.random.seed(seed)
         with briskit.threads(n_threads):
             return WRAPS[name](DecisionTreeClassifier(max_features=1, max_depth=4)).fit(X, y)
 

@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import briskit
 from briskit import ensemble, naive_bayes
+from briskit._runtime import serial_blas
 from briskit.tree import DecisionTreeClassifier
 from tests._members.twins import table
 from tests.contracts.subjects import answers
@@ -25,6 +26,13 @@ CLASSIFIERS = [
 ]
 REGRESSORS = [("line", Ridge()), ("gone", "drop"), ("near", KNeighborsRegressor())]
 LINE = LogisticRegression(tol=1e-10)
+
+
+@pytest.fixture(autouse=True)
+def one_thread_for_blas():
+    """On these small tables its threads only slow scikit-learn's members down."""
+    with serial_blas():
+        yield
 
 
 def assert_alike(name, members, X, y, **parameters):
