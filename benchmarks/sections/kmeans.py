@@ -75,12 +75,12 @@ _LETTER = Sample("letter", 20_000, letter, file="letter.csv"), 26
 _IRIS = Sample("iris", 150, bundled, (load_iris,)), 3
 _TEXT = Sample("20kx50k-text", 20_000, text_like, (50_000, 20)), 20
 _WIDE = Sample("10kx784-float32", 10_000, groups, (784, 10, 0.15, "float32")), 10
-_MANY = Sample("30kx32-float32", 30_000, groups, (32, 300, 1, "float32")), 1000
+_MANY = Sample("30kx32-float32", 30_000, groups, (32, 300, 1, "float32")), 500
 _RELATIVES = "MiniBatchKMeans", "BisectingKMeans"
 
 _ROUNDS = [_work("KMeans", *table, SKLEARN, INTELEX, FAISS, fixed=True) for table in _TWO_KINDS]
 _DEFAULTS = [_work("KMeans", *table, SKLEARN, INTELEX) for table in _TWO_KINDS]
-_FAISS_DEFAULTS = [_work("KMeans", *table, FAISS) for table in _TWO_KINDS[:2]]
+_FAISS_DEFAULTS = [_work("KMeans", *table, FAISS) for table in _TWO_KINDS]
 _LARGE_RELATIVES = [_work(name, *table, SKLEARN) for name in _RELATIVES for table in (_TWO_KINDS[1], _LETTER)]
 _OTHERS = [
     *(_work("KMeans", *table, SKLEARN) for table in (_IRIS, _LETTER, _TEXT, _WIDE, _MANY)),
