@@ -283,6 +283,11 @@ def absolute(typing: Any, floats: Any) -> Any:
 
 
 @primitive
+def square_root(typing: Any, floats: Any) -> Any:
+    return floats(floats), _float_function("sqrt")
+
+
+@primitive
 def count_bits(typing: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, sig, args: builder.ctpop(args[0])
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from briskit._engines.descent.vectors import square_root
 from briskit._engines.distance.index import Index
 from briskit._engines.distance.keeping import Search, first_lanes
 from briskit._engines.distance.panels import pack
@@ -17,7 +16,7 @@ from briskit._engines.distance.tiles import measure_for
 from briskit._runtime import count_threads, report_progress, run_tasks
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load_panel, store
-from briskit._runtime.lanes import PANEL, panel_mask_of, panel_of, total, where
+from briskit._runtime.lanes import PANEL, panel_mask_of, panel_of, square_root, total, where
 from briskit._runtime.structs import Floats, Int32s, Int64s, Struct, call, entry, on_cache_line, size, tail
 
 _GROUP = 8  # queries in a tile

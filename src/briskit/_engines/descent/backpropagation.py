@@ -10,11 +10,11 @@ from briskit._engines.descent.layers import activate, pass_back
 from briskit._engines.descent.losses import Judge, judge_rows
 from briskit._engines.descent.products import multiply, set_factors
 from briskit._engines.descent.tiles import Tile, add_up_rows, expect
-from briskit._engines.descent.vectors import round_up, square_root
+from briskit._engines.descent.vectors import round_up
 from briskit._runtime.crew import Crew, share
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, store
-from briskit._runtime.lanes import WIDTH, absolute, float_lanes, fused, smaller, total, where
+from briskit._runtime.lanes import WIDTH, absolute, float_lanes, fused, smaller, square_root, total, where
 from briskit._runtime.structs import Floats, Int64s, Routine, Struct, call, size, tail
 
 ROWS_OF_TASK = 36

@@ -8,7 +8,7 @@ from numba.core import cgutils
 
 from briskit._runtime.jit import inlined, kernel
 from briskit._runtime.lane_memory import load, unzipped
-from briskit._runtime.lanes import WIDTH, LanesType, emit_intrinsic, float_lanes, fused, total, vector_of
+from briskit._runtime.lanes import WIDTH, LanesType, float_lanes, fused, total, vector_of
 from briskit._runtime.structs import Floats, address_in, entry, primitive, size
 
 _INT32, _INT64, _DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
@@ -23,11 +23,6 @@ def padded(length: int) -> int:
 def round_up(length: int) -> int:
     """`padded`, in a kernel."""
     return (length + WIDTH - 1) & -WIDTH
-
-
-@primitive
-def square_root(typing: Any, lanes: Any) -> Any:
-    return lanes(lanes), lambda context, builder, sig, args: emit_intrinsic(builder, "sqrt", args[0].type, args[0])
 
 
 def emit_first(builder: Any, count: Any) -> Any:

@@ -132,14 +132,14 @@ class Screen:
 
         def work(part: slice) -> None:
             rows = by_type(points[part.start * width : part.stop * width])
-            entry(_round_rows)(self.grid, *rows, width, np.zeros(padded), np.empty(padded, np.int32), cells[part])
+            entry(round_rows)(self.grid, *rows, width, np.zeros(padded), np.empty(padded, np.int32), cells[part])
 
         in_parallel(work, row_ranges(shape[0], width * points.shape[1]), points.size)
         return cells
 
 
 @kernel
-def _round_rows(
+def round_rows(
     grid: Grid, doubles: Floats, singles: Float32s, width: int, placed: Floats, whole: Int32s, cells: Int32s
 ) -> None:
     centre, gains, n_columns = grid.centre, grid.gains, size(grid.centre)

@@ -8,7 +8,7 @@ from briskit._engines.distance import given, kd_tree, keeping, kernel_sums, orde
 from briskit._runtime.structs import entry
 
 _KERNELS = (
-    *(panels.transpose, keeping.empty_heaps, tiles._fill, tiles._scan, screen._round_rows, screen._screen),
+    *(panels.transpose, keeping.empty_heaps, tiles._fill, tiles._scan, screen.round_rows, screen._screen),
     *(ordering._order, kd_tree._enclose, kd_tree._walk, sparse._measure_sizes, sparse._measure_all),
     *(given._sift_block, given._offer_entries, kernel_sums._add_up),
 )

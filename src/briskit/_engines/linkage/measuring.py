@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from briskit._engines.descent.vectors import square_root
 from briskit._engines.distance.index import Index
 from briskit._engines.distance.keeping import Search
 from briskit._engines.distance.panels import by_type, cell, pack
@@ -16,7 +15,7 @@ from briskit._runtime import count_threads, report_progress
 from briskit._runtime.crew import helping, lead, new_crew
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load_panel, store
-from briskit._runtime.lanes import PANEL, panel_of, where
+from briskit._runtime.lanes import PANEL, panel_of, square_root, where
 from briskit._runtime.structs import Floats, aligned, call, tail
 
 _CYCLES_OF_CALL, _CELLS_OF_HAND = 1e8, 16_000

@@ -5,13 +5,12 @@ One query against all centroids is bound by reading them, and on the grid they t
 
 import numpy as np
 
-from briskit._engines.descent.vectors import square_root
-from briskit._engines.distance.screen import Screen, _round_rows, add_products
+from briskit._engines.distance.screen import Screen, add_products, round_rows
 from briskit._engines.distance.tiles import Fold, Formula
 from briskit._engines.linkage.state import Work, cells_at
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load, load_panel, store
-from briskit._runtime.lanes import PANEL, WIDTH, bits, signed_to_float
+from briskit._runtime.lanes import PANEL, WIDTH, bits, signed_to_float, square_root
 from briskit._runtime.structs import aligned
 
 
@@ -26,7 +25,7 @@ def set_grid(work: Work, points: np.ndarray) -> None:
 def put_on_grid(work: Work, slot: int) -> None:
     """A cluster whose centroid is the query."""
     cells = cells_at(work, work.places[slot])
-    _round_rows(work.grid, work.query, work.singles, PANEL, work.unrounded, work.rounded, cells)
+    round_rows(work.grid, work.query, work.singles, PANEL, work.unrounded, work.rounded, cells)
 
 
 @inlined

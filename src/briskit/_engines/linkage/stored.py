@@ -7,14 +7,13 @@ read, by the same steps in the same order.
 
 import numpy as np
 
-from briskit._engines.descent.vectors import square_root
 from briskit._engines.distance.index import Index
 from briskit._engines.linkage.chain import follow_chain
 from briskit._engines.linkage.measuring import heights_of, new_work, set_source
 from briskit._engines.linkage.state import FAILED, Hand, Work, ask_for, share_parts
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load_panel, store
-from briskit._runtime.lanes import PANEL, bits, larger, lowest_bit, panel_mask_of, smallest, where
+from briskit._runtime.lanes import PANEL, bits, larger, lowest_bit, panel_mask_of, smallest, square_root, where
 from briskit._runtime.structs import Floats, call, on_cache_line, size, tail
 
 _COMPLETE, _AVERAGE, _WARD = range(3)
