@@ -1,6 +1,6 @@
 """What a parameter may be. An estimator lists, for each of its parameters, the choices that it allows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -68,5 +68,10 @@ CALLABLE = Choice("a callable", callable)
 VERBOSE = (whole(0), BOOLEAN)
 RANDOM_STATE = (whole(0, 2**32 - 1), instance_of("a numpy.random.RandomState", np.random.RandomState), NONE)
 N_JOBS = (Choice("an int other than 0", lambda value: isinstance(value, Integral) and value != 0), NONE)
+_SPLITS = Choice(
+    "a splitter or an iterable of (train, test) rows",
+    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
+)
+CV = (whole(2), _SPLITS, NONE)
 KINDS = (instance_of("a dict from a column's name to its kind", Mapping), NONE)
 DATE_FORMAT = (Choice("a format such as '%d/%m/%Y'", lambda text: isinstance(text, str) and "%" in text), NONE)

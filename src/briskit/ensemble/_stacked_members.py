@@ -22,13 +22,13 @@ from briskit._members.reading import Reading, learn_reading
 from briskit._members.running import Job, printing_progress, run_jobs
 from briskit._members.saving import members_from_state
 from briskit._members.template import Template, having
-from briskit._parameters import BOOLEAN, N_JOBS, NONE, VERBOSE, Choice, one_of
+from briskit._parameters import BOOLEAN, CV, N_JOBS, NONE, VERBOSE, Choice, one_of
 from briskit._runtime import capped
 from briskit._table import count_rows, row_weights
 from briskit._table.subsets import told_apart
 from briskit._table.tables import as_frame, as_table, is_sparse
 from briskit._table_estimator import require
-from briskit.model_selection._folds import CV, make_folds
+from briskit.model_selection._folds import make_folds
 
 METHODS = ("predict_proba", "decision_function", "predict")
 

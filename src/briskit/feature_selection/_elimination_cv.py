@@ -10,12 +10,12 @@ from sklearn.utils.parallel import Parallel, delayed
 from briskit._errors import InputError
 from briskit._members.composite import is_routing
 from briskit._members.template import Template
-from briskit._parameters import N_JOBS, whole
+from briskit._parameters import CV, N_JOBS, whole
 from briskit._table import count_rows, take_columns, take_metadata, take_rows
 from briskit._table_estimator import require
 from briskit.feature_selection._elimination import RFE, own_columns
 from briskit.feature_selection._wrapper import Validation
-from briskit.model_selection._folds import CV, Fold
+from briskit.model_selection._folds import Fold
 from briskit.model_selection._routing import for_scorers, router_for
 from briskit.model_selection._scoring import ONE_SCORING, ONLY, Scoring, of_answers
 

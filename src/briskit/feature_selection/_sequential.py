@@ -8,12 +8,11 @@ from sklearn.utils.metadata_routing import MetadataRouter
 
 from briskit._errors import InputError
 from briskit._members.template import having
-from briskit._parameters import N_JOBS, NONE, number, one_of
+from briskit._parameters import CV, N_JOBS, NONE, number, one_of
 from briskit._runtime import report_progress
 from briskit._table_estimator import are_positions, is_array, require
 from briskit.feature_selection._subsets import SubsetScores
 from briskit.feature_selection._wrapper import HOW_MANY, Wrapper, count_of
-from briskit.model_selection._folds import CV
 from briskit.model_selection._routing import router_for
 from briskit.model_selection._scoring import ONE_SCORING, Scoring
 

@@ -1,6 +1,6 @@
 """What the models that choose their own penalty do with `cv`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -8,14 +8,7 @@ import numpy as np
 from sklearn.model_selection import check_cv
 
 from briskit._errors import InputError
-from briskit._parameters import NONE, Choice, whole
 from briskit.linear_model._base import LinearRegressor
-
-_SPLITS = Choice(
-    "a splitter or an iterable of (train, test) rows",
-    lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
-)
-FOLDS = (whole(2), _SPLITS, NONE)
 
 
 class CrossValidated(LinearRegressor):

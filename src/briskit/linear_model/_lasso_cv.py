@@ -11,11 +11,11 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from briskit._engines.columns.numbers import Numbers
 from briskit._engines.lasso.folds import CrossValidation
 from briskit._engines.lasso.problem import Rule
-from briskit._parameters import BOOLEAN, N_JOBS, VERBOSE, Choice, number
+from briskit._parameters import BOOLEAN, CV, N_JOBS, VERBOSE, Choice, number
 from briskit._runtime import capped
 from briskit._table import row_weights
 from briskit._table.quantities import faults_named
-from briskit.linear_model._folds import FOLDS, CrossValidated
+from briskit.linear_model._folds import CrossValidated
 from briskit.linear_model._lasso import SparseRegressor
 from briskit.linear_model._lasso_base import (
     GRID_CHOICES,
@@ -34,7 +34,7 @@ class PathSearch(CrossValidated, SparseRegressor):
         **SOLVER_CHOICES,
         **GRID_CHOICES,
         "fit_intercept": (BOOLEAN,),
-        "cv": FOLDS,
+        "cv": CV,
         "verbose": VERBOSE,
         "n_jobs": N_JOBS,
     }

@@ -16,11 +16,11 @@ from briskit._engines.moments.least_squares import Route, coefficients, direct_r
 from briskit._engines.moments.problem import LONGEST_SQUARE, Problem, same_bits_for
 from briskit._engines.moments.projection import project
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, CALLABLE, NONE, Choice, one_of
+from briskit._parameters import BOOLEAN, CALLABLE, CV, NONE, Choice, one_of
 from briskit._table import Schema
 from briskit._table.quantities import faults_named
 from briskit._table.tables import as_frame
-from briskit.linear_model._folds import FOLDS, CrossValidated
+from briskit.linear_model._folds import CrossValidated
 from briskit.linear_model._least_squares import LeastSquares
 from briskit.linear_model._ridge import PENALTIES, Ridge
 
@@ -65,7 +65,7 @@ class RidgeCV(CrossValidated, LeastSquares):
         "alphas": PENALTIES,
         "fit_intercept": (BOOLEAN,),
         "scoring": (NONE, CALLABLE, Choice("a scorer's name", lambda name: name in get_scorer_names())),
-        "cv": FOLDS,
+        "cv": CV,
         "gcv_mode": (NONE, one_of("auto", "svd", "eigen")),
         "store_cv_results": (BOOLEAN,),
         "alpha_per_target": (BOOLEAN,),

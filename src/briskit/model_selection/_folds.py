@@ -1,6 +1,5 @@
 """The rows that each fold trains and tests on."""
 
-from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -9,19 +8,9 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 
 from briskit._errors import InputError
-from briskit._parameters import NONE, Choice, whole
 from briskit._table import count_rows, numeric_targets
 from briskit._table.tables import is_sparse
 from briskit.metrics._usual import UnusualError, as_plain, coded
-
-CV = (
-    NONE,
-    whole(2),
-    Choice(
-        "a splitter or an iterable of (train, test) rows",
-        lambda cv: not isinstance(cv, str) and (hasattr(cv, "split") or isinstance(cv, Iterable)),
-    ),
-)
 
 _DEFAULT_FOLDS = 5
 _MOST_LISTED = 20  # folds whose training rows are kept. Those of leave-one-out would take the square of the rows.

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from briskit._parameters import Choice, check_choices, instance_of, one_of
+from briskit._parameters import CV, Choice, check_choices, instance_of, one_of
 from briskit.model_selection._candidates import Group, plan
-from briskit.model_selection._folds import CV, Fold, by_rows, make_folds
+from briskit.model_selection._folds import Fold, by_rows, make_folds
 from briskit.model_selection._progress import Progress
 from briskit.model_selection._record import Record
 from briskit.model_selection._routing import Routed, route

@@ -14,17 +14,13 @@ from briskit._engines.columns.groups import classes_by_group, sums_by_group
 from briskit._engines.columns.numbers import in_parallel
 from briskit._engines.columns.spreading import spread
 from briskit._errors import InputError
-from briskit._parameters import BOOLEAN, NONE, RANDOM_STATE, Choice, number, one_of, whole
+from briskit._parameters import BOOLEAN, CV, RANDOM_STATE, number, one_of
 from briskit._table import encode_labels, numeric_targets
 from briskit._table_estimator import is_array, require
 from briskit.preprocessing._categories import Found
 from briskit.preprocessing._encoder import CATEGORIES, Encoder
 
 _UNSET = "deprecated"  # scikit-learn's default for `shuffle` and `random_state`
-_SPLITS = Choice(
-    "a splitter, a list of splits",
-    lambda value: not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable)),
-)
 
 
 class TargetEncoder(Encoder):
@@ -74,7 +70,7 @@ class TargetEncoder(Encoder):
         "categories": CATEGORIES,
         "target_type": (one_of("auto", "continuous", "binary", "multiclass"),),
         "smooth": (one_of("auto"), number("[0, inf)")),
-        "cv": (whole(2), _SPLITS, NONE),
+        "cv": CV,
         "shuffle": (BOOLEAN, one_of(_UNSET)),
         "random_state": (*RANDOM_STATE, one_of(_UNSET)),
     }

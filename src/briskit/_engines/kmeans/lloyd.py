@@ -7,6 +7,7 @@ import numpy as np
 
 from briskit._engines.kmeans.partition import Partition
 from briskit._engines.kmeans.rows import Rows
+from briskit._runtime.stopping import heed_stop
 
 
 class Clustering(NamedTuple):
@@ -28,6 +29,7 @@ def lloyd(
     with Partition(rows, centres) as partition:
         partition.assign()
         for n_rounds in range(1, most_rounds + 1):
+            heed_stop()
             if say:
                 say(f"Round {n_rounds}: inertia {partition.inertia()}")
             shift = partition.move_centres()
