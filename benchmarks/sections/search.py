@@ -9,7 +9,6 @@ from timeit import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib.externals.loky import get_reusable_executor
 from sklearn import model_selection
 from sklearn.datasets import load_iris, make_classification, make_regression
 from sklearn.exceptions import ConvergenceWarning
@@ -144,12 +143,7 @@ def search(library: Library, X: Any, y: np.ndarray, threads: int, grid: str) -> 
         ours = import_module("briskit.model_selection").GridSearchCV
         chosen, way = ours(*GRIDS[grid].build(library, None), cv=N_FOLDS), ""
 
-    def quality() -> float:
-        if way:
-            get_reusable_executor(reuse=True).terminate()  # or this process would wait for the workers to time out
-        return chosen.best_score_
-
-    return Calls(lambda: chosen.fit(X, y), quality=quality, way=way)
+    return Calls(lambda: chosen.fit(X, y), quality=lambda: chosen.best_score_, way=way)
 
 
 def cross_validation(library: Library, X: Any, y: np.ndarray, threads: int, estimator: str) -> Calls:

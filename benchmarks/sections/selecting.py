@@ -5,13 +5,11 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from importlib import import_module
-from multiprocessing import active_children
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from joblib import parallel_config
-from joblib.externals.loky import get_reusable_executor
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import cross_val_score
 
@@ -65,15 +63,6 @@ def _on_fastest_workers(library: Library, threads: int, trial: Callable[[], obje
     return partial(parallel_config, ways[way][0], n_jobs=ways[way][1]), way
 
 
-def _then_dismissing_workers(quality: Callable[[], float]) -> Callable[[], float]:
-    def call() -> float:
-        if active_children():
-            get_reusable_executor(reuse=True).terminate()  # or this process would wait for the workers to time out
-        return quality()
-
-    return call
-
-
 def select(library: Library, X: Any, y: Any, threads: int, name: str, by: str = "", **parameters: Any) -> Calls:
     """`by` names a score function, or a learner of the same library."""
     if "." in by:
@@ -93,7 +82,9 @@ def select(library: Library, X: Any, y: Any, threads: int, name: str, by: str = 
         with workers():
             return selector.fit_transform(X, y)
 
-    checksum = _then_dismissing_workers(lambda: float(np.square(selector.get_support(indices=True)).sum()))
+    def checksum() -> float:
+        return float(np.square(selector.get_support(indices=True)).sum())
+
     return Calls(fit, partial(selector.transform, X), partial(selector.transform, X[:1]), checksum, way=way)
 
 
@@ -105,7 +96,7 @@ def inform(library: Library, X: Any, y: Any, threads: int, name: str) -> Calls:
         with workers():
             found[:] = score(X, y, random_state=0)
 
-    return Calls(call, quality=_then_dismissing_workers(lambda: float(sum(found))), way=way)
+    return Calls(call, quality=lambda: float(sum(found)), way=way)
 
 
 def impute(library: Library, X: Any, whole: Any, threads: int) -> Calls:
