@@ -146,6 +146,11 @@ def emit_mask(builder: Any, word: Any, width: int = WIDTH) -> Any:
     return builder.bitcast(builder.trunc(word, ir.IntType(width)), vector_of(_BIT, width))
 
 
+def emit_first_lanes(builder: Any, count: Any, width: int = WIDTH) -> Any:
+    """The mask of the first `count` lanes, for a count from 0 to 63."""
+    return emit_mask(builder, builder.sub(builder.shl(_INT64(1), count), _INT64(1)), width)
+
+
 def _permuted(builder: Any, lanes: Any, order: Any) -> Any:
     """`lanes[order]`, for integers. LLVM has no portable name for this, and does not always spot the instruction."""
     feature, name = {32: ("avx2", "avx2.permd"), 64: ("avx512f", "avx512.permvar.di.512")}[lanes.type.element.width]

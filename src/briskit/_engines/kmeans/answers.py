@@ -8,10 +8,9 @@ from briskit._engines.kmeans import assigning
 from briskit._engines.kmeans.passes import Passes
 from briskit._engines.kmeans.rows import Rows
 from briskit._engines.kmeans.state import Hand, blocks_of, enter, lanes_below, list_all
-from briskit._engines.kmeans.vectors import root
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load_panel, store
-from briskit._runtime.lanes import PANEL, bits
+from briskit._runtime.lanes import PANEL, bits, square_root
 from briskit._runtime.structs import Floats, call, size, tail
 
 
@@ -65,7 +64,7 @@ def _write_distances(hand: Hand, part: int) -> int:
         for first in range(0, count, PANEL):
             _measure_finite(hand, first)
             for at in range(0, n_centres * PANEL, PANEL):
-                store(squares, at, root(load_panel(squares, at)))
+                store(squares, at, square_root(load_panel(squares, at)))
             for lane in range(min(PANEL, count - first)):
                 start, values = (hand.first_row + first + lane) * n_centres, tail(squares, lane)
                 if size(job.out):

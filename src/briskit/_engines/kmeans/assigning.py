@@ -20,7 +20,7 @@ from briskit._engines.kmeans.state import (
     list_all,
     part_of,
 )
-from briskit._engines.kmeans.vectors import as_doubles, as_labels, as_singles, first_cells, root
+from briskit._engines.kmeans.vectors import as_doubles, as_labels, as_singles, first_cells
 from briskit._runtime.jit import inlined, kernel, routine
 from briskit._runtime.lane_memory import load, load_panel, store, store_where, take
 from briskit._runtime.lanes import (
@@ -36,6 +36,7 @@ from briskit._runtime.lanes import (
     panel_of,
     partitioned,
     smaller,
+    square_root,
     total,
     where,
 )
@@ -60,7 +61,7 @@ def _decide(hand: Hand, first: int) -> None:
     store(hand.found, first, as_labels(nearest))
     if size(hand.job.slack):
         lower, upper = as_singles(smaller(second, _MOST_SLACK)), as_singles(best + _LEAST_SLACK)
-        store(hand.margins, first, root(lower) * _SHRINK**2 - root(upper))
+        store(hand.margins, first, square_root(lower) * _SHRINK**2 - square_root(upper))
 
 
 @routine

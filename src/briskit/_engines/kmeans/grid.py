@@ -17,10 +17,10 @@ from briskit._engines.kmeans import screen
 from briskit._engines.kmeans.dense import FORMS, Form, fill_tile
 from briskit._engines.kmeans.screen import GROUP, TINY, conclude, rank
 from briskit._engines.kmeans.state import Hand
-from briskit._engines.kmeans.vectors import as_singles, root
+from briskit._engines.kmeans.vectors import as_singles
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load_panel, store
-from briskit._runtime.lanes import PANEL, LanesType, fused, has_feature, splat_of, vector_of
+from briskit._runtime.lanes import PANEL, LanesType, fused, has_feature, splat_of, square_root, vector_of
 from briskit._runtime.structs import Int32s, primitive, tail
 
 IS_FAST = has_feature("avx512vnni")
@@ -82,7 +82,7 @@ def _screen_of(form: Form) -> Any:
         fill_tile(hand, first, source(job), n_columns, tile, job.origin)
         for at in range(0, n_columns * PANEL, PANEL):
             lengths = fused(load_panel(tile, at), load_panel(tile, at), lengths)
-        sizes = root(lengths + TINY)
+        sizes = square_root(lengths + TINY)
         gains = _RADIUS / sizes
         for at in range(0, n_pairs * PANEL, PANEL):
             one, other = load_panel(tile, 2 * at), load_panel(tile, 2 * at + PANEL)

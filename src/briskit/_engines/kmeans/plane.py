@@ -13,10 +13,10 @@ from numba import types
 from briskit._engines.kmeans.dense import CACHE_LINE, FORMS, Form
 from briskit._engines.kmeans.screen import TINY, error_over
 from briskit._engines.kmeans.state import Hand, Job, lanes_below
-from briskit._engines.kmeans.vectors import as_singles, paired_sums, root
+from briskit._engines.kmeans.vectors import as_singles, paired_sums
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load_of, load_panel, store
-from briskit._runtime.lanes import PANEL, absolute, bits, fused, splat_of, where
+from briskit._runtime.lanes import PANEL, absolute, bits, fused, splat_of, square_root, where
 from briskit._runtime.structs import Float32s, Int32s, prefetch, size, start_of, tail
 
 LEAST_COLUMNS = _LANES = 16
@@ -130,7 +130,10 @@ def _screen_of(form: Form) -> Any:
             )
             store(products, 4 * lane, _fours(a[0], b[0], c[0], d[0]))
             store(lengths, 4 * lane, _fours(a[1], b[1], c[1], d[1]))
-        sides, reaches = _totals(products) + plane[_OFFSET], root(fused(_totals(lengths), 1 + _SPARE, plane[_FLOOR]))
+        sides, reaches = (
+            _totals(products) + plane[_OFFSET],
+            square_root(fused(_totals(lengths), 1 + _SPARE, plane[_FLOOR])),
+        )
         margins = (absolute(sides) / reaches - error_over(n_columns)) * plane[_WIDTH] - reaches * _ERROR_OF_FLOAT64
         store(hand.found, first, where(sides > 0, _integers(1), 0))
         store(hand.margins, first, margins)

@@ -13,10 +13,9 @@ from numba import types
 from briskit._engines.distance.tiles import HAS_AVX512
 from briskit._engines.kmeans.dense import FORMS, Form, fill_tile
 from briskit._engines.kmeans.state import Hand
-from briskit._engines.kmeans.vectors import root
 from briskit._runtime.jit import inlined, routine
 from briskit._runtime.lane_memory import load_of, store
-from briskit._runtime.lanes import PANEL, bits, fused, larger, smaller, splat_of, where
+from briskit._runtime.lanes import PANEL, bits, fused, larger, smaller, splat_of, square_root, where
 from briskit._runtime.structs import Float32s, tail
 
 GROUP = 8  # centres in a tile
@@ -77,7 +76,7 @@ def conclude(hand: Hand, first: int, lengths: Any, best: Any, second: Any, neare
     error = error_over(hand.job.n_columns)
     doubt = fused(lengths, error, TINY)
     upper, lower = (best + lengths + doubt) * (1 + 2 * error), (second + lengths - doubt) * (1 - 2 * error)
-    margins = root(lower) - root(upper)  # NaN, if either is negative
+    margins = square_root(lower) - square_root(upper)  # NaN, if either is negative
     store(hand.found, first, nearest)
     store(hand.margins, first, margins)
     return bits((margins > 0) & (lengths < _HUGE))

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from briskit._runtime.lanes import WIDTH, LanesType, emit_cast, emit_intrinsic, emit_mask, vector_of
+from briskit._runtime.lanes import WIDTH, LanesType, emit_cast, emit_first_lanes, vector_of
 from briskit._runtime.structs import address_in, primitive
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
@@ -31,11 +31,6 @@ def _conversion_to(dtype: Any) -> Any:
 
 # In any number of lanes.
 as_doubles, as_singles, as_labels = map(_conversion_to, (types.float64, types.float32, types.int32))
-
-
-@primitive
-def root(typing: Any, lanes: Any) -> Any:
-    return lanes(lanes), lambda context, builder, sig, args: emit_intrinsic(builder, "sqrt", args[0].type, args[0])
 
 
 @primitive
@@ -67,17 +62,13 @@ def _load_first(
             for address, result in zip(addresses, results, strict=True):
                 builder.store(builder.load(address, align=1), result)
         with masked:
-            others = [_INT32(1), _first_lanes(builder, count, width), vector(None)]
+            others = [_INT32(1), emit_first_lanes(builder, count, width), vector(None)]
             signature = ir.FunctionType(vector, [each.type for each in (addresses[0], *others)])
             name = f"llvm.masked.load.v{width}{vector.element.intrinsic_name}.p0"
             function = cgutils.get_or_insert_function(builder.module, signature, name)
             for address, result in zip(addresses, results, strict=True):
                 builder.store(builder.call(function, [address, *others]), result)
     return [builder.load(result) for result in results]
-
-
-def _first_lanes(builder: Any, count: Any, width: int = WIDTH) -> Any:
-    return emit_mask(builder, builder.sub(builder.shl(_INT64(1), count), _INT64(1)), width)
 
 
 @primitive
@@ -88,7 +79,7 @@ def first_cells(typing: Any, span: Any, start: Any, count: Any, filler: Any) -> 
         [cells] = _load_first(context, builder, span, args[0], [args[1]], args[2], WIDTH)
         others = emit_cast(context, builder, args[3], types.float64, sig.return_type)
         return builder.select(
-            _first_lanes(builder, args[2]), _converted(context, builder, cells, span.dtype, types.float64), others
+            emit_first_lanes(builder, args[2]), _converted(context, builder, cells, span.dtype, types.float64), others
         )
 
     return LanesType(types.float64)(span, types.int64, types.int64, types.float64), emit

@@ -10,17 +10,21 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from briskit._runtime.lanes import WIDTH, LanesType, emit_cast, emit_intrinsic, emit_mask, has_feature, vector_of
+from briskit._runtime.lanes import (
+    WIDTH,
+    LanesType,
+    emit_cast,
+    emit_first_lanes,
+    emit_intrinsic,
+    has_feature,
+    vector_of,
+)
 from briskit._runtime.structs import address_in, primitive
 
 TILE = WIDTH * WIDTH
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _DOUBLES, _SINGLES = vector_of(ir.DoubleType()), vector_of(ir.FloatType())
 _LANES = LanesType(types.float64)
-
-
-def _first_lanes(builder: Any, count: Any) -> Any:
-    return emit_mask(builder, builder.sub(builder.shl(_INT64(1), count), _INT64(1)))
 
 
 def _in_each_case(builder: Any, emit: Any, address: Any, count: Any, is_single: Any) -> None:
@@ -31,7 +35,7 @@ def _in_each_case(builder: Any, emit: Any, address: Any, count: Any, is_single: 
                 with whole:
                     emit(builder.inttoptr(address, kind.as_pointer()), None)
                 with part:
-                    emit(builder.inttoptr(address, kind.as_pointer()), _first_lanes(builder, count))
+                    emit(builder.inttoptr(address, kind.as_pointer()), emit_first_lanes(builder, count))
 
 
 @primitive
