@@ -3,7 +3,6 @@
 import inspect
 import multiprocessing
 import pickle
-import random
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -36,7 +35,7 @@ from tests.contracts.subjects import (
     namesake,
     quick,
 )
-from tests.io.model_file.stand_ins import join_file, mutated, split_file
+from tests.io.model_file.stand_ins import spoiling
 
 pytestmark = pytest.mark.usefixtures("few_trials")
 
@@ -210,15 +209,8 @@ def test_pickle_joblib_and_a_model_file_keep_all_that_was_learned_and_a_clone_fo
 def test_a_wrong_file_with_a_right_checksum_is_refused_or_predicts(cls, tmp_path):
     X, path = named(30), tmp_path / "model.brisk"
     briskit.save(for_blobs(cls).fit(X), path)
-    description, payload = split_file(path.read_bytes())
-    draw, refused = random.Random(0), 0
-    for attempt in range(200):
-        if attempt % 2:
-            path.write_bytes(join_file(mutated(description, draw), payload))
-        else:
-            changed = bytearray(payload)
-            changed[draw.randrange(len(changed))] = draw.choice([0, 1, 2, 9, 127, 128, 255])
-            path.write_bytes(join_file(description, changed))
+    refused = 0
+    for _ in spoiling(path):
         try:
             assert all(len(values) == len(X) for values in answers(briskit.load(path), X).values())
         except (briskit.InputError, NotFittedError):

@@ -1,7 +1,5 @@
 """Contract 6: every estimator goes into a model file and comes back the same."""
 
-import random
-
 import joblib
 import numpy as np
 import pandas as pd
@@ -25,7 +23,7 @@ from tests.contracts.subjects import (
     numbers,
     quick,
 )
-from tests.io.model_file.stand_ins import join_file, mutated, split_file
+from tests.io.model_file.stand_ins import spoiling
 
 
 @pytest.fixture
@@ -125,15 +123,8 @@ def test_a_wrong_file_with_a_right_checksum_is_refused_or_predicts(cls, path):
     columns, y = mixed(cls, 60)
     frame = pl.DataFrame(columns)
     briskit.save(quick(cls, n_estimators=2, max_depth=3).fit(frame, y), path)
-    description, payload = split_file(path.read_bytes())
-    draw, refused = random.Random(0), 0
-    for attempt in range(200):
-        if attempt % 2:
-            path.write_bytes(join_file(mutated(description, draw), payload))
-        else:
-            changed = bytearray(payload)
-            changed[draw.randrange(len(changed))] = draw.choice([0, 1, 2, 9, 127, 128, 255])
-            path.write_bytes(join_file(description, changed))
+    refused = 0
+    for _ in spoiling(path):
         try:
             assert len(briskit.load(path).predict(frame)) == len(frame)
         except briskit.InputError:

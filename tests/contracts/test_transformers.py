@@ -3,7 +3,6 @@
 import copy
 import inspect
 import pickle
-import random
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -22,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import briskit
 from tests.contracts.subjects import RANDOM_START, TRANSFORMERS, blank, each, namesake, quick
-from tests.io.model_file.stand_ins import join_file, mutated, split_file
+from tests.io.model_file.stand_ins import spoiling
 
 WORDS = np.array(["red", "green", "blue", "salt", "pepper", "oil", "north", "south"])
 OF_TABLES = [cls for cls in TRANSFORMERS if get_tags(blank(cls)).input_tags.two_d_array]
@@ -226,15 +225,8 @@ def test_a_wrong_file_with_a_right_checksum_is_refused_or_transforms(cls, tmp_pa
     X, y = named(cls, 30)
     path = tmp_path / "model.brisk"
     briskit.save(quick(cls).fit(X, y), path)
-    description, payload = split_file(path.read_bytes())
-    draw, refused = random.Random(0), 0
-    for attempt in range(200):
-        if attempt % 2 or not payload:
-            path.write_bytes(join_file(mutated(description, draw), payload))
-        else:
-            changed = bytearray(payload)
-            changed[draw.randrange(len(changed))] = draw.choice([0, 1, 2, 9, 127, 128, 255])
-            path.write_bytes(join_file(description, changed))
+    refused = 0
+    for _ in spoiling(path):
         try:
             assert briskit.load(path).transform(X).shape[0] == 30
         except (briskit.InputError, NotFittedError):

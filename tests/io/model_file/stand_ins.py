@@ -2,6 +2,7 @@
 
 import copy
 import json
+import random
 import struct
 import zlib
 
@@ -65,3 +66,17 @@ def mutated(description, draw):
     else:
         node[key] = draw.choice([None, -1, 0, 1, 2, 1000, 2**62, 0.5, "", "x", [], {}, [[]]])
     return description
+
+
+def spoiling(path):
+    """Rewrite the file 200 times, each with one wrong value or byte and a right checksum, and yield after each."""
+    description, payload = split_file(path.read_bytes())
+    draw = random.Random(0)
+    for attempt in range(200):
+        if attempt % 2 or not payload:
+            path.write_bytes(join_file(mutated(description, draw), payload))
+        else:
+            changed = bytearray(payload)
+            changed[draw.randrange(len(changed))] = draw.choice([0, 1, 2, 9, 127, 128, 255])
+            path.write_bytes(join_file(description, changed))
+        yield
