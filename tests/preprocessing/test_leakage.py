@@ -11,18 +11,21 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from briskit import cluster
+from briskit import feature_selection as selection
 from briskit import preprocessing as steps
 from briskit.decomposition import PCA
 from briskit.discriminant_analysis import LinearDiscriminantAnalysis
 from briskit.feature_extraction import DictVectorizer
 from briskit.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
-from briskit.impute import MissingIndicator, SimpleImputer
+from briskit.impute import KNNImputer, MissingIndicator, SimpleImputer
 from tests.contracts.subjects import TRANSFORMERS
 
 ROWS = 3000
 CHANCE = pytest.approx(0.5, abs=0.05)  # nearly four standard errors
 LEAKING = 0.7
 NUMBERS = ["a", "b"]
+JUDGE = LogisticRegression(solver="liblinear")
 
 _draw = np.random.default_rng(0)
 y = (_draw.random(ROWS) < 0.2).astype(int)
@@ -50,6 +53,7 @@ CASES = {
     "components": (NUMBERS, PCA()),
     "discriminants": (NUMBERS, LinearDiscriminantAnalysis()),
     "imputing": (["gappy"], SimpleImputer(add_indicator=True)),
+    "neighbours": (["gappy", *NUMBERS], KNNImputer()),
     "gaps": (["gappy"], MissingIndicator()),
     "one-hot": (["code"], steps.OneHotEncoder(handle_unknown="ignore")),
     "ordinal": (["code"], steps.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)),
@@ -58,6 +62,22 @@ CASES = {
     "dicts": (["code", "a"], FunctionTransformer(lambda X: X.to_dict("records")), DictVectorizer()),
     "counts": ("text", CountVectorizer(), TfidfTransformer()),
     "chosen words": ("text", TfidfVectorizer(), SelectKBest(chi2, k=500)),
+    "spread": (NUMBERS, selection.VarianceThreshold()),
+    "filled": (["gappy", *NUMBERS], selection.MissingThreshold(0.1)),
+    "repeats": (NUMBERS, selection.CorrelationFilter()),
+    "best words": ("text", TfidfVectorizer(), selection.SelectKBest(selection.chi2, k=500)),
+    "best share": ("text", TfidfVectorizer(), selection.SelectPercentile()),
+    "false positives": ("text", TfidfVectorizer(), selection.SelectFpr()),
+    "false discoveries": ("text", TfidfVectorizer(), selection.SelectFdr(alpha=0.9)),
+    "any false one": ("text", TfidfVectorizer(), selection.SelectFwe(alpha=0.9)),
+    "any filter": ("text", TfidfVectorizer(), selection.GenericUnivariateSelect(mode="k_best", param=500)),
+    "heavy words": ("text", TfidfVectorizer(), selection.SelectFromModel(JUDGE)),
+    "elimination": ("text", TfidfVectorizer(), selection.RFE(JUDGE, step=0.25)),
+    "validated elimination": (NUMBERS, selection.RFECV(JUDGE, cv=2)),
+    "forward": (NUMBERS, selection.SequentialFeatureSelector(JUDGE, n_features_to_select=1, cv=2)),
+    "k-means": (NUMBERS, cluster.KMeans(random_state=0)),
+    "mini-batch": (NUMBERS, cluster.MiniBatchKMeans(random_state=0)),
+    "bisecting": (NUMBERS, cluster.BisectingKMeans(random_state=0)),
     "table": (list(X), steps.TableEncoder(kinds={"code": "category"}, sparse_output=True)),
 }
 
@@ -68,7 +88,7 @@ def preparation(case):
 
 
 def cross_validated_auc(features, *first_steps):
-    model = make_pipeline(*first_steps, LogisticRegression(solver="liblinear"))
+    model = make_pipeline(*first_steps, JUDGE)
     return cross_val_score(model, features, y, cv=3, scoring="roc_auc", error_score="raise").mean()
 
 
@@ -81,7 +101,7 @@ def test_random_labels_stay_at_chance(case):
     assert cross_validated_auc(X, preparation(case)) == CHANCE
 
 
-@pytest.mark.parametrize("case", ["target", "chosen words", "table"])
+@pytest.mark.parametrize("case", ["target", "chosen words", "best words", "heavy words", "table"])
 def test_a_twin_that_learns_from_all_rows_before_the_split_leaks(case):
     assert cross_validated_auc(preparation(case).fit(X, y).transform(X)) > LEAKING
 
