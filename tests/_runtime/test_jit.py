@@ -43,6 +43,7 @@ def test_processes_may_race_to_fill_one_cache(tmp_path):
 
 
 def test_warming_up_compiles_every_kernel(tmp_path):
+    cache = os.environ.get("BRISKIT_EMPTY_CACHE", tmp_path)  # CI keeps the kernels for the other tests
     program = """
 import gc, numba
 from briskit.workflows.warmup import warm_up
@@ -51,5 +52,5 @@ kernels = [each for each in gc.get_objects() if isinstance(each, numba.core.disp
 ours = [each for each in kernels if each.py_func.__module__.startswith("briskit")]
 print(len(ours), *(each.__name__ for each in ours if not each.overloads))
 """
-    count, *left_out = printed(start(tmp_path, program))
+    count, *left_out = printed(start(cache, program))
     assert int(count) > 30 and not left_out
