@@ -85,10 +85,8 @@ class _AdaBoost(CopiesComposite):
 
     def _keep_first(self, count: int) -> None:
         super()._keep_first(count)
-        self.estimator_weights_, self.estimator_errors_ = (
-            self.estimator_weights_[:count],
-            self.estimator_errors_[:count],
-        )
+        self.estimator_weights_ = self.estimator_weights_[:count]
+        self.estimator_errors_ = self.estimator_errors_[:count]
 
     def _says(self) -> np.ndarray:
         return np.asarray(self.estimator_weights_[: len(self.estimators_)], np.float64)

@@ -49,14 +49,10 @@ def export_text(
     |   |--- class: out
     """
     check_options("export_text", locals())
-    outline, number = (
-        outline_of(decision_tree, "export_text"),
-        in_full if decimals is None else f"{{:.{decimals}f}}".format,
-    )
-    wording, labels = (
-        Wording(outline, feature_names, "feature_{}", number, show_gaps),
-        class_labels(outline, class_names),
-    )
+    outline = outline_of(decision_tree, "export_text")
+    number = in_full if decimals is None else f"{{:.{decimals}f}}".format
+    wording = Wording(outline, feature_names, "feature_{}", number, show_gaps)
+    labels = class_labels(outline, class_names)
     wording.above = "> "  # lines up with <=
 
     def bracketed(numbers: Any) -> str:
