@@ -9,6 +9,7 @@ import numpy as np
 
 from briskit._errors import InputError
 from briskit._table import encode_labels, numeric_targets
+from briskit._table.wording import some
 
 _MOST_LISTED = 6
 
@@ -48,8 +49,7 @@ def refuse_other_lengths(**arrays: Any) -> None:
 
 
 def listed(classes: list[Any]) -> str:
-    more = f" and {len(classes) - _MOST_LISTED:,} more" if classes[_MOST_LISTED:] else ""
-    return ", ".join(map(repr, classes[:_MOST_LISTED])) + more
+    return some([repr(label) for label in classes], _MOST_LISTED)
 
 
 def positive_class(classes: list[Any], pos_label: Any) -> int:
