@@ -184,10 +184,6 @@ def percent(share: float, decimals: int = 0) -> str:
     return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.{decimals}%}"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
-
-
 def check_top(owner: str, top: int | None, least: int = 1) -> None:
     check(owner, "top", top, whole(least), NONE)
 

@@ -13,9 +13,10 @@ from briskit._look import GREY, PALE, axes_or_new, color_of, literal, literals, 
 from briskit._parameters import whole
 from briskit._table import take_columns, take_rows
 from briskit._table.cells import Cells
+from briskit._table.wording import counted
 from briskit.inspection._arguments import check, check_fitted
 from briskit.inspection._plane import predictions_on_plane
-from briskit.plot._axes import N_STYLES, check_top, count, finish, note
+from briskit.plot._axes import N_STYLES, check_top, finish, note
 from briskit.plot._colors import RISING, color_key
 from briskit.plot._columns import (
     Groups,
@@ -97,7 +98,7 @@ def plot_decision_boundary(
         if target is not None:
             class_legend(ax, "Actual")
     if n_others := getattr(estimator, "n_features_in_", len(inputs)) - 2:
-        title += f", with {count(n_others, 'other column')} held typical"
+        title += f", with {counted(n_others, 'other column')} held typical"
     ax.set(xlim=grid[0][[0, -1]], ylim=grid[1][[0, -1]])
     xlabel, ylabel = (literal(table.names[position], 48) for position in positions)
     return finish(ax, f"{title}\n{remark}".strip(), xlabel, ylabel, grid=None)

@@ -9,10 +9,11 @@ from briskit._errors import InputError
 from briskit._look import BLUE, RED, axes_or_new, shorten
 from briskit._parameters import NONE, one_of, whole
 from briskit._table import count_rows, take_columns, take_rows
+from briskit._table.wording import counted
 from briskit.cluster._choosing import ChoiceOfK
 from briskit.inspection._arguments import check
 from briskit.metrics._clusters import silhouette_samples
-from briskit.plot._axes import REFERENCE, as_counts, as_logarithms, as_names, brief, count, finish, ink, room_for
+from briskit.plot._axes import REFERENCE, as_counts, as_logarithms, as_names, brief, finish, ink, room_for
 from briskit.plot._columns import name_of, one_column, read_groups, rows_numbered, some_rows
 from briskit.plot._lines import Curve, draw_curves
 
@@ -89,7 +90,7 @@ def plot_silhouette(
     ax.set(xlim=(min(scores.min(), 0) - 0.02, 1), ylim=(ends[-1] + gap, 0))
     middles, sizes = ends - np.array(list(map(len, bands))) / 2, groups.counts()[present]
     named = _with_room(middles, sizes, 10 * ends[-1] / room_for(ax.yaxis, 1))
-    names = [f"{shorten(name_of(groups.classes[present[at]]), 16)} ({count(sizes[at], 'row')})" for at in named]
+    names = [f"{shorten(name_of(groups.classes[present[at]]), 16)} ({counted(sizes[at], 'row')})" for at in named]
     as_names(ax.yaxis, names, middles[named])
     title = f"Mean silhouette {brief(scores.mean(), among=1)}"
     title += f", on {len(rows):,} of {len(clustered):,} rows" if len(rows) < len(clustered) else ""

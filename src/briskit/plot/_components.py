@@ -9,6 +9,7 @@ from briskit._errors import InputError
 from briskit._look import BLUE, RED, axes_or_new, literals
 from briskit._parameters import Choice, number, whole
 from briskit._table.tables import as_array
+from briskit._table.wording import counted
 from briskit.inspection._arguments import check
 from briskit.plot._axes import (
     N_STYLES,
@@ -17,7 +18,6 @@ from briskit.plot._axes import (
     as_counts,
     as_percentages,
     check_top,
-    count,
     finish,
     ink,
     largest,
@@ -116,7 +116,7 @@ def plot_biplot(
     names = names_for(len(arrows), feature_names, input_names(estimator))
     groups = None if y is None else read_groups(one_column(y, "y", len(up), owner), "y")
 
-    ax, remarks = axes_or_new(ax, 7.2, 5.4), [count(len(up), "row")]
+    ax, remarks = axes_or_new(ax, 7.2, 5.4), [counted(len(up), "row")]
     if groups is None:
         draw_cloud(ax, across, up)
     else:

@@ -11,9 +11,10 @@ from briskit._errors import InputError
 from briskit._look import axes_or_new, literal
 from briskit._parameters import NONE, one_of
 from briskit._table import row_weights
+from briskit._table.wording import counted
 from briskit.inspection._arguments import check
 from briskit.metrics._outcomes import listed, read_labels, refuse_other_lengths
-from briskit.plot._axes import brief, count, finish, percent
+from briskit.plot._axes import brief, finish, percent
 from briskit.plot._colors import RISING, color_key, draw_cells, side_for
 from briskit.plot._columns import name_of
 
@@ -54,7 +55,7 @@ def plot_confusion_matrix(
     across, meaning = _WHOLES[normalize or "true"]
     totals = counts.sum(axis=across, keepdims=True)
     shares = (counts / np.where(totals, totals, 1))[np.ix_(shown, shown)]
-    title = f"Accuracy {percent(counts.trace() / counts.sum(), decimals=1)} on {count(len(actual), 'row')}"
+    title = f"Accuracy {percent(counts.trace() / counts.sum(), decimals=1)} on {counted(len(actual), 'row')}"
     names = list(map(name_of, classes if labels is None else labels))
     errors, counts = counts - np.diag(counts.diagonal()), counts[np.ix_(shown, shown)]
     are_many = len(names) > _FEW_CLASSES

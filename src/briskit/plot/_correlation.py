@@ -15,8 +15,9 @@ from briskit._parameters import BOOLEAN, one_of
 from briskit._table import Kind
 from briskit._table.settling import settle_for_learner
 from briskit._table.tables import Table
+from briskit._table.wording import counted
 from briskit.inspection._arguments import check
-from briskit.plot._axes import brief, check_top, count, finish, largest
+from briskit.plot._axes import brief, check_top, finish, largest
 from briskit.plot._colors import SIGNED, color_key, draw_cells, side_for
 from briskit.plot._columns import coordinates, read_table
 
@@ -72,7 +73,7 @@ def plot_correlation_matrix(
     look = {"cmap": SIGNED, "vmin": -1, "vmax": 1}
     cells = draw_cells(ax, below, (names[1:], names[:-1]), lambda *at: brief(below[at], among=1), **look)
     color_key(ax, cells, f"{method.capitalize()}’s correlation", [-1, -0.5, 0, 0.5, 1])
-    title = f"Correlations of {count(len(shown), 'column')}"
+    title = f"Correlations of {counted(len(shown), 'column')}"
     if len(shown) < len(varying):
         title = f"The {len(shown)} most correlated of {len(varying):,} columns"
     if n_others := table.shape[1] - len(varying):

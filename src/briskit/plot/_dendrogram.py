@@ -10,8 +10,9 @@ from scipy.cluster.hierarchy import is_valid_linkage
 from briskit._errors import InputError
 from briskit._look import BLUE, GREY, axes_or_new, color_of
 from briskit._parameters import NONE, whole
+from briskit._table.wording import counted
 from briskit.inspection._arguments import check
-from briskit.plot._axes import REFERENCE, as_names, check_top, count, finish, height_for, note, room_for
+from briskit.plot._axes import REFERENCE, as_names, check_top, finish, height_for, note, room_for
 from briskit.plot._columns import name_of, one_column
 from briskit.plot._models import learner_of
 
@@ -49,7 +50,7 @@ def plot_dendrogram(
 
     def name(node: int) -> str:
         if node >= n_rows:
-            return count(int(merges[node - n_rows, 3]), "row")
+            return counted(int(merges[node - n_rows, 3]), "row")
         return f"row {node}" if names is None else name_of(names.values[names.codes[node]])
 
     n_branches = len(tree.leaves)
@@ -63,8 +64,8 @@ def plot_dendrogram(
         as_names(ax.yaxis, list(map(name, tree.leaves)), are_distinct=False)
     else:
         ax.set_yticks([], [])
-    title = count(n_rows, "row") + (f" in {n_clusters:,} clusters" if n_clusters > 1 else "")
-    title += f"; the last {count(n_branches - 1, 'merge')}" if n_branches < n_rows else ""
+    title = counted(n_rows, "row") + (f" in {n_clusters:,} clusters" if n_clusters > 1 else "")
+    title += f"; the last {counted(n_branches - 1, 'merge')}" if n_branches < n_rows else ""
     if tree.roots:
         cut = (tree.heights[-n_clusters] + tree.heights[1 - n_clusters]) / 2
         ax.axvline(cut, **REFERENCE)

@@ -12,6 +12,7 @@ from briskit._look import BLUE, GREY, axes_or_new, literal, literals
 from briskit._parameters import NONE, one_of, whole
 from briskit._table import count_rows, row_weights, take_rows
 from briskit._table.values import is_gap
+from briskit._table.wording import counted
 from briskit.inspection._arguments import check, target_index
 from briskit.inspection._grid import Axis
 from briskit.inspection._partial_dependence import Study
@@ -23,7 +24,6 @@ from briskit.plot._axes import (
     as_percentages,
     brief,
     check_top,
-    count,
     finish,
     height_for,
     largest,
@@ -108,7 +108,7 @@ def plot_partial_dependence(
         )
     response = _Response(estimator, target, len(found.average), needs_one=len(positions) == 2 or kind == "both")
     names, grids = [literal(study.names.names[position], 40) for position in positions], found.grid_values
-    title = f"Partial dependence, over {f'{len(rows):,} of ' * (len(rows) < n_rows)}{count(n_rows, 'row')}"
+    title = f"Partial dependence, over {f'{len(rows):,} of ' * (len(rows) < n_rows)}{counted(n_rows, 'row')}"
     if any(axis.is_categorical and len(_commonest(axis, None)) > (most or np.inf) for axis in axes.values()):
         title += f"\nThe {most} commonest categories"
     values = response.of(found.average)
@@ -121,7 +121,7 @@ def plot_partial_dependence(
     if len(positions) == 1:
         if kind == "both":
             lines = response.of(found.individual)[0][some_rows(len(rows), _MOST_ROWS_AS_LINES)]
-            draw_context(ax, [(_places(grids[0]), line) for line in lines], count(len(lines), "single row"))
+            draw_context(ax, [(_places(grids[0]), line) for line in lines], counted(len(lines), "single row"))
         _draw_lines(ax, first, grids[0], values, ["Mean"] if kind == "both" else response.names, response)
         legend(ax, "beside" if len(values) > 1 else "best")
     elif first.is_categorical or not axes[positions[1]].is_categorical:

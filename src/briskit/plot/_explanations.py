@@ -11,6 +11,7 @@ from briskit._look import BLUE, GREY, RED, axes_or_new, literal, shorten
 from briskit._parameters import whole
 from briskit._table import count_rows, take_rows
 from briskit._table.tables import as_frame, as_table, is_a, is_sparse
+from briskit._table.wording import counted
 from briskit.inspection._arguments import check, target_index
 from briskit.inspection._contributions import contributions
 from briskit.inspection._views import Contributions
@@ -19,7 +20,6 @@ from briskit.plot._axes import (
     as_names,
     brief,
     check_top,
-    count,
     finish,
     height_for,
     ink,
@@ -146,7 +146,7 @@ def plot_contributions(
     names, cells = names_for(len(effects), feature_names, why.columns), _cells_by_column(one_row, why.columns)
     labels, steps = [f"{shorten(names[at], 24)} = {shorten(cells[at], 16)}" for at in order], effects[order]
     if len(order) < len(effects):
-        labels.append(count(len(effects) - len(order), "other column"))
+        labels.append(counted(len(effects) - len(order), "other column"))
         steps = np.append(steps, np.delete(effects, order).sum())
 
     ax, ends = axes_or_new(ax, 7, height_for(len(steps) + 3)), baseline + steps.cumsum()

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from briskit._look import COLORS, PALE, color_of
-from briskit.plot._axes import N_STYLES, count, largest
+from briskit._table.wording import counted
+from briskit.plot._axes import N_STYLES, largest
 
 UNJOINED: dict[str, Any] = {"has_markers": True, "linestyle": "none", "markersize": 7}
 
@@ -61,7 +62,9 @@ def draw_curves(
         marker: Any = {"marker": marker_of(style), "markersize": 5} if has_markers or len(x) == 1 else {}
         [lines[position]] = ax.plot(*thinned(x, y), label=label, **line_style(style) | marker | options)
     if rest := [curve for position, curve in enumerate(curves) if position not in lines]:
-        draw_context(ax, [thinned(curve.x, curve.y, _SLICES // 4) for curve in rest], count(len(rest), f"other {noun}"))
+        draw_context(
+            ax, [thinned(curve.x, curve.y, _SLICES // 4) for curve in rest], counted(len(rest), f"other {noun}")
+        )
     return lines
 
 

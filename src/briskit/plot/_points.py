@@ -9,7 +9,8 @@ from matplotlib.colors import LogNorm
 from matplotlib.ticker import StrMethodFormatter
 
 from briskit._look import BLUE, PALE, color_of, literals
-from briskit.plot._axes import LONGEST_IN_LEGEND, count, legend
+from briskit._table.wording import counted
+from briskit.plot._axes import LONGEST_IN_LEGEND, legend
 from briskit.plot._colors import VISIBLE, color_key
 from briskit.plot._columns import Groups, name_of
 from briskit.plot._lines import marker_of, named_among
@@ -49,7 +50,7 @@ def draw_classes(ax: Axes, x: np.ndarray, y: np.ndarray, groups: Groups, styles:
         order = 2 - len(own) / (2 * len(rows))  # a rare class lies on top
         ax.scatter(x[own], y[own], color=color_of(style), marker=marker_of(style), label=label, zorder=order, **look)
     if len(sizes) > len(styles):
-        own, label = rows[style_of_row[rows] == len(styles)], count(len(groups.classes) - len(styles), "other class")
+        own, label = rows[style_of_row[rows] == len(styles)], counted(len(groups.classes) - len(styles), "other class")
         ax.scatter(x[own], y[own], color=PALE, label=label, zorder=1.2, **look)
     return sample_remark(len(rows), len(x))
 

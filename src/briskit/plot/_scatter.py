@@ -13,10 +13,11 @@ from briskit._errors import InputError
 from briskit._look import RED, axes_or_new, literal
 from briskit._parameters import NONE, one_of
 from briskit._table.tables import Table
+from briskit._table.wording import counted
 from briskit.inspection._arguments import check
 from briskit.metrics._mean_error import mean_error
 from briskit.metrics._outcomes import read_values, refuse_other_lengths
-from briskit.plot._axes import N_STYLES, REFERENCE, as_dates, brief, check_top, count, finish, ink, legend
+from briskit.plot._axes import N_STYLES, REFERENCE, as_dates, brief, check_top, finish, ink, legend
 from briskit.plot._columns import Groups, coordinates, is_date, plane_and_target, read_groups, read_table
 from briskit.plot._lines import line_style
 from briskit.plot._points import class_legend, draw_classes, draw_cloud, styles_of
@@ -59,7 +60,7 @@ def plot_scatter(
     positions, target = plane_and_target(table, features, y, owner)
     across, up, is_known = known_points(table, positions)
     groups = None if target is None else read_groups(target.filter(is_known), "y")
-    ax, remarks = axes_or_new(ax, 7), [count(len(across), "row")]
+    ax, remarks = axes_or_new(ax, 7), [counted(len(across), "row")]
     if groups is None:
         draw_cloud(ax, across, up)
     else:

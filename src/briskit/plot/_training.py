@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from briskit._errors import InputError
 from briskit._look import GREY, axes_or_new, literal, literals
 from briskit._parameters import NONE, number
+from briskit._table.wording import counted
 from briskit.inspection._arguments import check
 from briskit.inspection._views import view_of
 from briskit.plot._axes import (
@@ -23,7 +24,6 @@ from briskit.plot._axes import (
     as_numbers,
     brief,
     check_top,
-    count,
     finish,
     legend,
     note,
@@ -139,11 +139,11 @@ def plot_regularization_path(
     ax.axhline(0, color=GREY, linewidth=0.8)
     if alphas[0] > 0 and alphas[-1] >= 10 * alphas[0]:
         as_logarithms(ax.xaxis, alphas)
-    title = f"{np.count_nonzero(coefs[:, 0]):,} of {count(len(coefs), 'column')} in use at the weakest penalty"
+    title = f"{np.count_nonzero(coefs[:, 0]):,} of {counted(len(coefs), 'column')} in use at the weakest penalty"
     if chosen is not None:
         ax.axvline(chosen, **REFERENCE)
         n_used = np.count_nonzero(coefs[:, abs(alphas - chosen).argmin()])
-        title = f"{n_used:,} of {count(len(coefs), 'column')} in use near {literal(param_name)} = {brief(chosen)}"
+        title = f"{n_used:,} of {counted(len(coefs), 'column')} in use near {literal(param_name)} = {brief(chosen)}"
     ax.margins(x=0)
     ax.xaxis.set_inverted(True)
     _name_ends(ax, list(lines.values()))
@@ -184,7 +184,7 @@ def plot_learning_curve(
     sizes = np.asarray(train_sizes).tolist()
     ax, held_out = _draw_folds(ax, sizes, train_scores, test_scores, negate_score)
     last = max(np.flatnonzero(~np.isnan(held_out)), key=sizes.__getitem__)
-    title = f"Held out: {brief(held_out[last], held_out)} after training on {count(sizes[last], 'row')}"
+    title = f"Held out: {brief(held_out[last], held_out)} after training on {counted(sizes[last], 'row')}"
     return finish(ax, title, "Training rows", _with_band(score_name))
 
 
