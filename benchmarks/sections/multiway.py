@@ -81,6 +81,6 @@ SECTIONS = [
     _against_j48("c45-fit", "C4.5: fit", ADULT, LETTER, in_headline=True),
     _against_j48("c45-others", "C4.5: fit on other tables", BANK, MEDIUM, WITH_GAPS, LARGE),
     _section("id3-fit", "ID3: fit", Measure.FIT),
-    _section("id3-batch", "ID3 and C4.5: predicting all rows", Measure.BATCH),
-    _section("id3-row", "ID3 and C4.5: one row", Measure.ONE_ROW),
+    _section("id3-batch", "ID3: predicting all rows", Measure.BATCH),
+    _section("id3-row", "ID3: one row", Measure.ONE_ROW),
 ]
